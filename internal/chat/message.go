@@ -1,0 +1,124 @@
+package chat
+
+import "time"
+
+// A Kind says what a message holds. The names appear in placeholders such as
+// "(image)".
+type Kind string
+
+// Kinds that stand in a chat as a message of their own.
+const (
+	Text     Kind = "text"
+	Image    Kind = "image"
+	Video    Kind = "video"
+	Audio    Kind = "audio"
+	Voice    Kind = "voice"
+	Document Kind = "document"
+	Sticker  Kind = "sticker"
+	Location Kind = "location" // Text has the coordinates, name and address
+	Contact  Kind = "contact"  // Text has the names and numbers
+	Poll     Kind = "poll"     // Text has the question and options
+
+	ViewOnce      Kind = "view-once"     // WhatsApp withholds these from linked devices
+	Undecryptable Kind = "undecryptable" // the sender has been asked to send it again
+	Unsupported   Kind = "unsupported"
+)
+
+// Kinds that act on the message named by Target.
+const (
+	Edit     Kind = "edit"     // Text is the new text
+	Deletion Kind = "deletion" // for everyone
+	Reaction Kind = "reaction" // Text is the emoji; empty takes it back
+	Vote     Kind = "vote"     // see Message.Votes
+)
+
+// IsChange reports whether k acts on another message.
+func (k Kind) IsChange() bool {
+	return k == Edit || k == Deletion || k == Reaction || k == Vote
+}
+
+// IsPlaceholder reports whether the content may still arrive under the same id.
+func (k Kind) IsPlaceholder() bool { return k == ViewOnce || k == Undecryptable }
+
+// A Message is one thing said in a chat. WhatsApp vouches for Chat, Sender and
+// Time. The sender chooses everything else, the ID included.
+type Message struct {
+	ID         string
+	Chat       Address // in a direct chat, the other person
+	Sender     Address
+	SenderName string
+	Time       time.Time
+	FromMe     bool // the account wrote it, on any of its devices
+	Ours       bool // this program sent it
+
+	Kind        Kind
+	Text        string // or the caption
+	Transcribed bool   // Text is what a speech engine heard
+	Edited      bool
+	Forwarded   bool
+	Media       *Media
+
+	ReplyTo  string        // id of the quoted message, to be looked up in Chat only
+	Target   string        // id of the message that a change acts on, likewise
+	Album    string        // shared by the photos and videos that were sent together
+	Mentions []Address     // not archived
+	Votes    [][]byte      // SHA-256 of each chosen option; not archived
+	Timer    time.Duration // the message disappears this long after Time; 0 is never
+}
+
+// Body returns the text, else a placeholder that names the kind.
+func (m Message) Body() string {
+	if m.Text == "" {
+		return "(" + string(m.Kind) + ")"
+	}
+	return m.Text
+}
+
+// Media describes an attachment. Name, MIME and Size are the sender's claims.
+type Media struct {
+	Name string
+	MIME string
+	Size int64
+	Ref  []byte // what the link needs to download it; opaque to all others
+	File string // its name in inbox/, once it has been downloaded
+}
+
+// An Outgoing is one message to send. Kind is Text, Edit, Reaction, Poll, or
+// the kind of File.
+type Outgoing struct {
+	Kind    Kind     `json:"kind"`
+	Text    string   `json:"text,omitempty"` // or the caption, emoji or question
+	Options []string `json:"options,omitempty"`
+	File    *File    `json:"file,omitempty"`
+	// Target is the message that is edited or reacted to, else the one quoted.
+	Target *Quote `json:"target,omitempty"`
+}
+
+// A Quote points at an earlier message in the same chat.
+type Quote struct {
+	ID     string  `json:"id"`
+	Sender Address `json:"sender"`
+	FromMe bool    `json:"fromMe,omitempty"`
+	Text   string  `json:"text,omitempty"`
+}
+
+// A File is a local file to send, with what the phone needs to present it.
+type File struct {
+	Path      string `json:"path"`
+	Name      string `json:"name"`
+	MIME      string `json:"mime"`
+	Size      int64  `json:"size"`
+	Width     int    `json:"width,omitempty"`
+	Height    int    `json:"height,omitempty"`
+	Seconds   int    `json:"seconds,omitempty"`
+	Thumbnail []byte `json:"thumbnail,omitempty"` // JPEG
+}
+
+// A Role is the standing of someone who is admitted.
+type Role string
+
+// An admin approves and commands. A guest only talks.
+const (
+	Admin Role = "admin"
+	Guest Role = "guest"
+)

@@ -1,0 +1,25 @@
+package config
+
+// Settings is config.json. Every part is optional.
+type Settings struct {
+	Transcribe Transcribe `json:"transcribe,omitzero"`
+	// Notify is run when a decision waits for an admin.
+	Notify []string `json:"notify,omitempty"`
+	Agent  Agent    `json:"agent,omitzero"`
+}
+
+// Transcribe names a speech engine: a command, or an OpenAI-style endpoint.
+type Transcribe struct {
+	Command   []string `json:"command,omitempty"` // {wav} stands for the recording
+	URL       string   `json:"url,omitempty"`
+	Model     string   `json:"model,omitempty"`
+	APIKeyEnv string   `json:"apiKeyEnv,omitempty"`
+}
+
+// Agent sets up the headless agent of `serve --agent`.
+type Agent struct {
+	Command []string `json:"command,omitempty"`
+	Root    string   `json:"root,omitempty"`
+	Model   string   `json:"model,omitempty"`
+	Memory  string   `json:"memory,omitempty"` // local time of the daily update, as HH:MM
+}
