@@ -1,0 +1,228 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// callWord, at the start of a message in a group, addresses it to Claude.
+const callWord = "@claude"
+
+// A Verdict is a decision with its reason.
+type Verdict struct {
+	Allowed bool
+	Role    chat.Role // of the sender, or of the chat; empty if not allowed
+	Reason  string    // why not, and what to do
+}
+
+// Err returns nil, or the reason as a NOT_ALLOWED error.
+func (v Verdict) Err() error {
+	if v.Allowed {
+		return nil
+	}
+	return chat.NotAllowed.Errorf("%s", v.Reason)
+}
+
+func allow(admin bool) Verdict {
+	if admin {
+		return Verdict{Allowed: true, Role: chat.Admin}
+	}
+	return Verdict{Allowed: true, Role: chat.Guest}
+}
+
+func refuse(format string, args ...any) Verdict {
+	return Verdict{Reason: fmt.Sprintf(format, args...)}
+}
+
+func isPerson(a chat.Address) bool { return a.JID.IsNumber() || a.JID.IsLID() }
+
+// isChat is false for status posts, newsletters and the like, which a Scope for
+// every chat would otherwise take in.
+func isChat(a chat.Address) bool { return isPerson(a) || a.IsGroup() }
+
+func notAChat(a chat.Address) Verdict {
+	return refuse("%q is not a chat with a person or a group", a)
+}
+
+// Admit decides whether m may reach Claude, and as whom. It goes by the last
+// valid file. See also Halted and Addressed.
+func (p *Policy) Admit(m chat.Message) Verdict {
+	own := m.FromMe || p.IsSelf(m.Sender)
+	switch {
+	case m.Ours:
+		return refuse("this program sent it")
+	case !isChat(m.Chat):
+		return notAChat(m.Chat)
+	case m.Chat.IsGroup():
+		return p.admitInGroup(m, own)
+	case p.IsSelf(m.Chat) && own:
+		if !p.personal {
+			return refuse("%s", p.whyClosed(m.Chat))
+		}
+		return allow(true)
+	case own:
+		return refuse("the account wrote it to someone else")
+	case !m.Sender.Is(m.Chat):
+		return refuse("its sender is not the person whose chat it is in")
+	}
+	// One of the two may carry a name that the other lacks.
+	admin := p.admins.Has(m.Chat) || p.admins.Has(m.Sender)
+	if admin || p.allowed.Has(m.Chat) || p.allowed.Has(m.Sender) {
+		return allow(admin)
+	}
+	return refuse("%s. To allow it, %s", p.whyClosed(m.Chat), runAllow(m.Chat))
+}
+
+func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
+	switch {
+	case !p.groups.Has(m.Chat):
+		return refuse("%s. To allow it, %s", p.whyClosed(m.Chat), runAllow(m.Chat))
+	case own && !p.personal:
+		return refuse("the account wrote it, and selfChat is off in access.json")
+	case own || p.admins.Has(m.Sender):
+		return allow(true)
+	case !isPerson(m.Sender):
+		return refuse("its sender is not a person")
+	case p.rules.listedInGroups && !p.allowed.Has(m.Sender):
+		return refuse("requireAllowFromInGroups is on, and %s. To allow it, %s", p.whyClosed(m.Sender), runAllow(m.Sender))
+	}
+	return allow(false)
+}
+
+// whyClosed says why a chat may not write.
+func (p *Policy) whyClosed(c chat.Address) string {
+	switch spelling := p.Spelling(c.JID); {
+	case p.IsSelf(c):
+		return `the account's own chat is off, until access.json has "selfChat": true`
+	case c.IsGroup() && !p.rules.allowGroups:
+		return fmt.Sprintf("%s is a group, and allowGroups is off", c)
+	case c.IsGroup():
+		return fmt.Sprintf("%s is not in allowedGroups", c)
+	case c.JID.IsLID():
+		return fmt.Sprintf("%s is not in allowFrom, and WhatsApp has not told which number is behind this hidden id", c)
+	case spelling != c.JID:
+		return fmt.Sprintf("%s is known to WhatsApp as %s, and only that spelling counts", c, chat.AddressOf(spelling))
+	}
+	return fmt.Sprintf("%s is not in allowFrom", c)
+}
+
+func runAllow(c chat.Address) string { return "run: whatsapp-channel access allow " + c.String() }
+
+// Addressed reports whether m is meant for Claude, by the requireMention rule.
+// tied says that its chat is tied to a session with /use.
+func (p *Policy) Addressed(m chat.Message, repliesToClaude, tied bool) bool {
+	if !m.Chat.IsGroup() || !p.requireMention || repliesToClaude || tied || callsClaude(m.Text) {
+		return true
+	}
+	// On a personal number, a mention of the account is meant for its owner.
+	return !p.personal && slices.ContainsFunc(m.Mentions, p.IsSelf)
+}
+
+func callsClaude(text string) bool {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
+	if len(text) < len(callWord) || !strings.EqualFold(text[:len(callWord)], callWord) {
+		return false
+	}
+	// @claudette is someone else, but Chinese or Thai follows without a space.
+	next, _ := utf8.DecodeRuneInString(text[len(callWord):])
+	return next != '_' && !unicode.In(next, unicode.Latin, unicode.Digit)
+}
+
+// Halted returns an UNAVAILABLE error while nothing may be pushed or sent: the
+// channel is paused, or access.json cannot be used.
+func (p *Policy) Halted() error {
+	switch {
+	case p.problem != nil:
+		return chat.Unavailable.Errorf("nothing is pushed or sent until this is corrected: %v", p.problem)
+	case p.rules.paused:
+		return chat.Unavailable.Errorf(`the channel is paused. To resume, set "paused" to false in %s`, p.dir.Access())
+	}
+	return nil
+}
+
+// MayApprove decides whether m can answer a prompt. While the channel is halted
+// nothing can, since the edit that broke the file may have removed an admin.
+func (p *Policy) MayApprove(m chat.Message) Verdict {
+	v := p.Admit(m)
+	switch halted := p.Halted(); {
+	case !v.Allowed:
+		return v
+	case v.Role != chat.Admin:
+		return refuse("only an admin can answer a prompt")
+	case m.Chat.IsGroup():
+		return refuse("an answer in a group does not count. Send it in the direct chat")
+	case m.Forwarded:
+		return refuse("a forwarded message does not count as an answer. Type it")
+	case m.Transcribed:
+		return refuse("a voice note does not count as an answer. Type it")
+	case halted != nil:
+		return refuse("%s", chat.AsError(halted).Message)
+	}
+	return v
+}
+
+// MayWrite decides whether Claude may send to a chat without an admin's yes. It
+// goes by the last valid file. See also Halted.
+func (p *Policy) MayWrite(to chat.Address) Verdict {
+	switch {
+	case !isChat(to):
+		return notAChat(to)
+	case p.writable.Has(to):
+		return allow(p.IsAdminChat(to))
+	case p.IsSelf(to):
+		return refuse("%s", p.whyClosed(to))
+	}
+	return refuse("%s. Use draft_message to ask an admin, or %s", p.whyClosed(to), runAllow(to))
+}
+
+// MayRead decides whether Claude may read a chat.
+func (p *Policy) MayRead(c chat.Address) Verdict {
+	switch {
+	case p.problem != nil:
+		return refuse("nothing may be read until this is corrected: %v", p.problem)
+	case !isChat(c):
+		return notAChat(c)
+	case !p.kept.Has(c):
+		return refuse("%s is not in readChats. To let Claude read it, %s --read", c, runAllow(c))
+	}
+	return allow(p.IsAdminChat(c))
+}
+
+// Readable returns the chats that MayRead allows. The caller must not change it.
+func (p *Policy) Readable() chat.Scope {
+	if p.problem != nil {
+		return chat.Scope{}
+	}
+	return p.kept
+}
+
+// Writable returns the chats that MayWrite allows. The caller must not change it.
+func (p *Policy) Writable() chat.Scope { return p.writable }
+
+// Keeps reports whether a chat may be archived. It goes by the last valid file,
+// so that a slip of the pen loses no messages.
+func (p *Policy) Keeps(c chat.Address) bool { return isChat(c) && p.kept.Has(c) }
+
+// IsAdminChat reports whether c is an admin's direct chat, or the self-chat when
+// that is on.
+func (p *Policy) IsAdminChat(c chat.Address) bool {
+	if p.IsSelf(c) {
+		return p.personal
+	}
+	return p.admins.Has(c)
+}
+
+// HasGuests reports whether anyone but admins and the account can see what is
+// said in c. A group whose members are unknown may have anyone in it.
+func (p *Policy) HasGuests(c chat.Address, members []chat.Member) bool {
+	guest := func(a chat.Address) bool { return !p.IsSelf(a) && !p.admins.Has(a) }
+	if !c.IsGroup() {
+		return guest(c)
+	}
+	return len(members) == 0 || slices.ContainsFunc(members, func(m chat.Member) bool { return guest(m.Address) })
+}

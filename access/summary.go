@@ -1,0 +1,106 @@
+package access
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// A Summary is the values in force, with defaults applied and numbers as
+// WhatsApp spells them. While there is a Problem, they are the last valid file's.
+type Summary struct {
+	File    string `json:"file"`
+	Exists  bool   `json:"exists"`
+	Problem string `json:"problem,omitempty"`
+	Account string `json:"account,omitempty"`
+
+	AllowFrom                []string `json:"allowFrom"`
+	Admins                   []string `json:"admins"` // beside the account, for which SelfChat speaks
+	SelfChat                 bool     `json:"selfChat"`
+	AllowGroups              bool     `json:"allowGroups"`
+	AllowedGroups            []string `json:"allowedGroups"`
+	RequireAllowFromInGroups bool     `json:"requireAllowFromInGroups"`
+	RequireMention           bool     `json:"requireMention"`
+	ReadAll                  bool     `json:"readAll"`
+	ReadChats                []string `json:"readChats"`
+	FileRoots                []string `json:"fileRoots"`
+	Paused                   bool     `json:"paused"`
+
+	Warnings []string `json:"warnings"`
+}
+
+// Summary returns the values in force.
+func (p *Policy) Summary() Summary {
+	r := p.rules
+	s := Summary{
+		File:                     p.dir.Access(),
+		Exists:                   p.exists,
+		Account:                  p.account.String(),
+		AllowFrom:                written(p.settled(r.allowFrom)),
+		Admins:                   written(p.others(r.admins)),
+		SelfChat:                 p.personal,
+		AllowGroups:              r.allowGroups,
+		AllowedGroups:            written(p.settled(r.groups)),
+		RequireAllowFromInGroups: r.listedInGroups,
+		RequireMention:           p.requireMention,
+		ReadAll:                  r.readAll,
+		ReadChats:                written(p.settled(r.readChats)),
+		FileRoots:                append([]string{}, r.fileRoots...),
+		Paused:                   r.paused,
+		Warnings:                 append([]string{}, p.warnings...),
+	}
+	if r.anyone {
+		s.AllowFrom = append(s.AllowFrom, anyone)
+	}
+	if p.problem != nil {
+		s.Problem = p.problem.Error()
+	}
+	return s
+}
+
+func written(jids []chat.JID) []string {
+	names := make([]string, len(jids))
+	for i, j := range jids {
+		names[i] = chat.AddressOf(j).String()
+	}
+	return names
+}
+
+// String lays the summary out for people, under the file's own keys.
+func (s Summary) String() string {
+	lines := []string{s.File}
+	switch {
+	case s.Problem != "":
+		lines = []string{s.Problem, "Nothing is pushed, sent or read until that is corrected. Messages are kept by these earlier values:"}
+	case !s.Exists:
+		lines[0] += " does not exist. These are the defaults:"
+	}
+	row := func(key string, value any) {
+		lines = append(lines, fmt.Sprintf("  %-*s  %v", len(keyListedInGroups), key, value))
+	}
+	list := func(items []string, empty string) string { return cmp.Or(strings.Join(items, ", "), empty) }
+	noAdmins, noChats := "nobody", "only the chats that may write"
+	if s.SelfChat {
+		noAdmins = "only the account, in its own chat"
+	}
+	if s.ReadAll {
+		noChats = "all"
+	}
+	row("account", cmp.Or(s.Account, "not linked"))
+	row(keySelfChat, s.SelfChat)
+	row(keyAllowFrom, list(s.AllowFrom, "nobody"))
+	row(keyAdmins, list(s.Admins, noAdmins))
+	row(keyAllowGroups, s.AllowGroups)
+	row(keyAllowedGroups, list(s.AllowedGroups, "none"))
+	row(keyListedInGroups, s.RequireAllowFromInGroups)
+	row(keyRequireMention, s.RequireMention)
+	row(keyReadChats, list(s.ReadChats, noChats))
+	row(keyFileRoots, list(s.FileRoots, "only the project, the temp folder and inbox/"))
+	row(keyPaused, s.Paused)
+	for _, warning := range s.Warnings {
+		lines = append(lines, "Warning: "+warning)
+	}
+	return strings.Join(lines, "\n")
+}
