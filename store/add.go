@@ -1,0 +1,278 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// Add stores a live message and brings its chat up to date. Content that
+// replaces a placeholder is fresh. A message that is stored already is not, and
+// neither is one that was deleted or has expired: that comes back with Row 0.
+func (tx *Tx) Add(m chat.Message) (stored Message, fresh bool, err error) {
+	if m.ID == "" || m.Kind.IsChange() {
+		return Message{}, false, chat.Invalid.Errorf("cannot archive a message of kind %q with id %q", m.Kind, m.ID)
+	}
+	in, sender, err := tx.meetBoth(m)
+	if err != nil {
+		return Message{}, false, err
+	}
+	stored, outcome, err := tx.put(newMessage(m, in, sender))
+	if err != nil || outcome == skipped {
+		return stored, false, err
+	}
+	if err := tx.rename(&sender, "", m.SenderName); err != nil {
+		return Message{}, false, err
+	}
+	stored.SenderName = sender.Name
+	if sender.Key == in.Key {
+		stored.ChatName = sender.Name
+	}
+	if err := tx.followTimer(in, m); err != nil {
+		return Message{}, false, err
+	}
+	if outcome == filled {
+		return stored, true, nil
+	}
+	if err := tx.index(stored.Row, tokensOf(stored)); err != nil {
+		return Message{}, false, err
+	}
+	unread := in.Unread
+	if !m.FromMe {
+		unread++
+	} else if !m.Ours && stored.Row > in.lastRow {
+		unread = 0 // whoever writes on the phone has the chat open
+	}
+	err = tx.advance(in.Key, stored.Row, unread, !m.FromMe)
+	return stored, err == nil, err
+}
+
+// meetBoth returns the chat and the sender of m.
+func (tx *Tx) meetBoth(m chat.Message) (in, sender Peer, err error) {
+	if sender, err = tx.Meet(m.Sender); err != nil || m.Chat == m.Sender {
+		return sender, sender, err
+	}
+	if in, err = tx.Meet(m.Chat); err != nil {
+		return in, sender, err
+	}
+	// The chat's address may have said more about the same person.
+	if in.Address.Is(sender.Address) {
+		sender = in
+	}
+	return in, sender, nil
+}
+
+// newMessage returns m as it will read back, but for its Row.
+func newMessage(m chat.Message, in, sender Peer) Message {
+	m.Chat, m.Sender, m.SenderName = in.Address, sender.Address, sender.Name
+	m.Time, m.Kind = timeAt(secondsOf(m.Time)), cmp.Or(m.Kind, chat.Text)
+	return Message{Message: m, ChatKey: in.Key, SenderKey: sender.Key, ChatName: in.Name}
+}
+
+type putOutcome int
+
+const (
+	skipped  putOutcome = iota // stored already, deleted or expired
+	filled                     // took the place of its placeholder
+	inserted                   // new, and for the caller to index
+)
+
+func (tx *Tx) put(m Message) (Message, putOutcome, error) {
+	if m.expired() {
+		return m, skipped, nil
+	}
+	id, sum := packID(m.ID), digest(m.ID)
+	// One cheap question settles the usual case, in which the id is new.
+	_, known, err := one(tx, scalar[int64], `
+		SELECT 1 FROM messages WHERE chat = ?1 AND digest = ?2 UNION ALL
+		SELECT 1 FROM deletions WHERE chat = ?1 AND id = ?3`, int64(m.ChatKey), sum, id)
+	if err != nil {
+		return m, skipped, err
+	}
+	if known {
+		if deleted, err := tx.wasDeleted(m); err != nil || deleted {
+			return m, skipped, err
+		}
+		old, found, err := one(tx, scanMessage, selectCopies, m.ChatKey, sum, id, m.SenderKey)
+		if found && old.Kind.IsPlaceholder() && !m.Kind.IsPlaceholder() {
+			m, err = tx.fill(old, m)
+			return m, filled, err
+		}
+		if err != nil || found {
+			return old, skipped, err
+		}
+	}
+	seconds := secondsOf(m.Time)
+	seq, err := tx.insert(`INSERT INTO messages (`+contentColumns+`, chat, sender, time, id, digest)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		append(m.content(), int64(m.ChatKey), int64(m.SenderKey), seconds, id, sum)...)
+	m.Row = rowOf(seconds, seq)
+	return m, inserted, err
+}
+
+// fill gives old the content of m, except where an edit has overtaken it.
+func (tx *Tx) fill(old, m Message) (Message, error) {
+	m.Row, m.Time = old.Row, old.Time
+	if old.editedAt > m.editedAt {
+		m.Text, m.Edited, m.editedAt = old.Text, true, old.editedAt
+	}
+	return m, tx.rewrite(old, m)
+}
+
+// advance records that a chat has a message at row.
+func (tx *Tx) advance(chatKey Key, row int64, unread int, theyWrote bool) error {
+	return tx.exec(`UPDATE peers SET last_row = max(last_row, ?), unread = ?, has_written = has_written OR ? WHERE id = ?`,
+		row, unread, theyWrote, chatKey)
+}
+
+// followTimer takes a chat's timer from a message. Ours only repeat what is
+// stored, and one that was not understood does not show its timer.
+func (tx *Tx) followTimer(in Peer, m chat.Message) error {
+	if m.Timer == in.Timer.After || m.Ours || m.Timer == 0 && (m.Kind.IsPlaceholder() || m.Kind == chat.Unsupported) {
+		return nil
+	}
+	return tx.setTimer(in.Key, chat.Timer{After: max(m.Timer, 0), SetAt: m.Time})
+}
+
+// Import stores a stretch of history, with the edits and deletions in it. The
+// unread count comes from h.Chat alone. A message without an id or a sender is
+// left out, so that it cannot keep the others from being stored.
+func (tx *Tx) Import(h chat.History) error {
+	people, err := tx.meetSenders(h.Messages)
+	if err != nil {
+		return err
+	}
+	chatKey, err := tx.apply(h.Chat)
+	if err != nil {
+		return err
+	}
+	// Nobody is looked up until all have been met, since meeting can merge.
+	for a := range people {
+		if people[a], _, err = tx.lookUp(a); err != nil {
+			return err
+		}
+	}
+	in, err := tx.Peer(chatKey)
+	if err != nil {
+		return err
+	}
+	var originals, changes []*chat.Message
+	for i := range h.Messages {
+		switch m := &h.Messages[i]; {
+		case m.Sender.IsZero():
+		case m.Kind == chat.Edit || m.Kind == chat.Deletion:
+			changes = append(changes, m)
+		case m.ID != "" && !m.Kind.IsChange():
+			originals = append(originals, m)
+		}
+	}
+	if err := tx.putAll(in, people, originals); err != nil {
+		return err
+	}
+	for _, m := range changes {
+		if m.Kind == chat.Edit {
+			_, _, err = tx.edit(in, people[m.Sender], *m)
+		} else {
+			_, _, err = tx.delete(in, people[m.Sender], m.Target)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// meetSenders meets everyone who wrote. An old push name only fills a gap.
+func (tx *Tx) meetSenders(messages []chat.Message) (map[chat.Address]Peer, error) {
+	people := map[chat.Address]Peer{}
+	for _, m := range messages {
+		p, met := people[m.Sender]
+		if m.Sender.IsZero() || met && (p.pushName != "" || m.SenderName == "") {
+			continue
+		}
+		p, err := tx.Meet(m.Sender)
+		if err != nil {
+			return nil, err
+		}
+		if err := tx.rename(&p, "", cmp.Or(p.pushName, m.SenderName)); err != nil {
+			return nil, err
+		}
+		people[m.Sender] = p
+	}
+	return people, nil
+}
+
+// putAll stores messages and then indexes them in one ascending run.
+func (tx *Tx) putAll(in Peer, people map[chat.Address]Peer, messages []*chat.Message) error {
+	slices.SortStableFunc(messages, func(a, b *chat.Message) int { return a.Time.Compare(b.Time) })
+	type entry struct {
+		row    int64
+		tokens string
+	}
+	var pending []entry
+	flush := func() error {
+		for _, e := range pending {
+			if err := tx.index(e.row, e.tokens); err != nil {
+				return err
+			}
+		}
+		pending = pending[:0]
+		return nil
+	}
+	var newest int64
+	var theyWrote bool
+	for _, m := range messages {
+		stored, outcome, err := tx.put(newMessage(*m, in, people[m.Sender]))
+		if err != nil {
+			return err
+		}
+		if outcome != inserted {
+			continue
+		}
+		newest, theyWrote = stored.Row, theyWrote || !m.FromMe
+		pending = append(pending, entry{stored.Row, tokensOf(stored)})
+		// A placeholder must be in the index before its content can replace it.
+		if m.Kind.IsPlaceholder() {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if err := flush(); err != nil || newest == 0 {
+		return err
+	}
+	return tx.advance(in.Key, newest, in.Unread, theyWrote)
+}
+
+// Note records a message in a chat that may not be read: nothing of what it
+// says, only what names the chat and what Anchor needs.
+func (tx *Tx) Note(m chat.Message) error {
+	in, err := tx.Meet(m.Chat)
+	if err != nil {
+		return err
+	}
+	if !m.FromMe && !in.Address.IsGroup() {
+		if err := tx.rename(&in, "", m.SenderName); err != nil {
+			return err
+		}
+	}
+	if m.ID == "" || m.Kind.IsChange() {
+		return nil
+	}
+	if err := tx.followTimer(in, m); err != nil {
+		return err
+	}
+	if !m.FromMe {
+		if err := tx.exec(`UPDATE peers SET has_written = 1 WHERE id = ? AND NOT has_written`, in.Key); err != nil {
+			return err
+		}
+	}
+	return tx.noteAnchor(in.Key, m.ID, m.Time, m.FromMe)
+}
+
+func (tx *Tx) noteAnchor(chatKey Key, id string, at time.Time, fromMe bool) error {
+	return tx.exec(`UPDATE peers SET noted_id = ?1, noted_at = ?2, noted_from_me = ?3 WHERE id = ?4 AND noted_at <= ?2 AND noted_id != ?1`,
+		id, secondsOf(at), fromMe, chatKey)
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+const (
+	// eraseBatch bounds the memory that erasing a long chat takes.
+	eraseBatch = 1000
+	// expireBatch keeps live messages from waiting behind a long backlog of
+	// expired ones. Reads hide those that are left for the next call.
+	expireBatch = 500
+)
+
+// Edit changes the text of e.Target and returns the result. It reports false
+// if e's sender has no such message, or a newer edit has been applied.
+func (tx *Tx) Edit(e chat.Message) (Message, bool, error) {
+	in, sender, err := tx.meetBoth(e)
+	if err != nil {
+		return Message{}, false, err
+	}
+	return tx.edit(in, sender, e)
+}
+
+func (tx *Tx) edit(in, sender Peer, e chat.Message) (Message, bool, error) {
+	old, found, err := tx.messageBy(in.Key, sender.Key, e.Target)
+	at := max(e.Time.UnixMilli(), 1)
+	if !found || old.expired() || at < old.editedAt || at == old.editedAt && e.Text == old.Text {
+		return Message{}, false, err
+	}
+	m := old
+	m.Text, m.Edited, m.Transcribed, m.editedAt = e.Text, true, false, at
+	err = tx.rewrite(old, m)
+	return m, err == nil, err
+}
+
+// SetTranscript makes what a speech engine heard the text of a message.
+func (tx *Tx) SetTranscript(row int64, text string) error {
+	old, err := tx.existing(row)
+	if err != nil {
+		return err
+	}
+	m := old
+	m.Text, m.Transcribed = text, true
+	return tx.rewrite(old, m)
+}
+
+// SetFile records the name of a message's attachment in inbox/. If the message
+// has gone meanwhile the error is NotFound, and the file should go too.
+func (tx *Tx) SetFile(row int64, name string) error {
+	if _, err := tx.existing(row); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE messages SET media_file = ? WHERE seq = ?`, name, seqOf(row))
+}
+
+func (tx *Tx) existing(row int64) (Message, error) {
+	m, found, err := tx.MessageAt(row)
+	if err == nil && !found {
+		err = chat.NotFound.Errorf("the message was deleted or has disappeared")
+	}
+	return m, err
+}
+
+// rewrite replaces the content of old with that of m.
+func (tx *Tx) rewrite(old, m Message) error {
+	if old.Text != "" {
+		tx.scrub()
+	}
+	err := tx.exec(`UPDATE messages SET (`+contentColumns+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE seq = ?`,
+		append(m.content(), seqOf(old.Row))...)
+	if err != nil {
+		return err
+	}
+	if err := tx.unindex(old.Row, tokensOf(old)); err != nil {
+		return err
+	}
+	return tx.index(old.Row, tokensOf(m))
+}
+
+// Delete removes d.Target, if d comes from its author or from an admin of its
+// group, and returns what was removed. A deletion that arrives before its
+// message reports false, and keeps that message out.
+func (tx *Tx) Delete(d chat.Message) (Message, bool, error) {
+	in, sender, err := tx.meetBoth(d)
+	if err != nil {
+		return Message{}, false, err
+	}
+	return tx.delete(in, sender, d.Target)
+}
+
+func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
+	m, found, err := tx.messageBy(in.Key, by.Key, id)
+	if err != nil {
+		return Message{}, false, err
+	}
+	author := by.Key
+	if !found {
+		admin, _, err := one(tx, scalar[bool], `SELECT admin FROM members WHERE chat = ? AND member = ?`, in.Key, by.Key)
+		if err != nil {
+			return Message{}, false, err
+		}
+		if admin {
+			if m, found, err = tx.Message(in.Key, id); err != nil {
+				return Message{}, false, err
+			}
+			author = m.SenderKey // 0, which is anyone, if it has not arrived
+		}
+	}
+	err = tx.exec(`INSERT OR IGNORE INTO deletions (chat, id, digest, sender) VALUES (?, ?, ?, nullif(?, 0))`,
+		in.Key, packID(id), digest(id), author)
+	if err != nil || !found {
+		return Message{}, false, err
+	}
+	err = tx.remove(m)
+	return m, err == nil, err
+}
+
+func (tx *Tx) wasDeleted(m Message) (bool, error) {
+	_, found, err := one(tx, scalar[int64], `SELECT 1 FROM deletions WHERE chat = ? AND id = ? AND (sender IS NULL OR sender = ?)`,
+		m.ChatKey, packID(m.ID), m.SenderKey)
+	return found, err
+}
+
+// Expire removes disappearing messages whose time has come, and returns the
+// names of their files in inbox/. A long backlog takes several calls.
+func (tx *Tx) Expire(now time.Time) (files []string, err error) {
+	due, err := all(tx, scanMessage, selectMessages+`WHERE m.expires <= ? ORDER BY m.expires LIMIT +?`, now.Unix(), expireBatch)
+	if err != nil {
+		return nil, err
+	}
+	return filesOf(due), tx.remove(due...)
+}
+
+// Erase removes all of a chat's messages, and returns the names of their files
+// in inbox/. The newest is noted, so that the phone can be asked for them again.
+func (tx *Tx) Erase(chatKey Key) (files []string, err error) {
+	// A secure delete rewrites a page of the index for each token. For a long
+	// chat it is quicker to mark them all and rewrite the index once.
+	_, long, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? LIMIT 1 OFFSET ?`, chatKey, eraseBatch)
+	if err != nil {
+		return nil, err
+	}
+	if long {
+		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 0)`); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		batch, err := all(tx, scanMessage, selectMessages+`WHERE m.chat = ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, eraseBatch)
+		if err != nil {
+			return nil, err
+		}
+		if len(batch) == 0 {
+			break
+		}
+		newest := batch[len(batch)-1]
+		if err := tx.noteAnchor(chatKey, newest.ID, newest.Time, newest.FromMe); err != nil {
+			return nil, err
+		}
+		if err := tx.purge(batch); err != nil {
+			return nil, err
+		}
+		files = append(files, filesOf(batch)...)
+	}
+	if long {
+		if err := tx.exec(`INSERT INTO search (search) VALUES ('optimize')`); err != nil {
+			return nil, err
+		}
+		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 1)`); err != nil {
+			return nil, err
+		}
+	}
+	return files, tx.exec(`UPDATE peers SET last_row = 0, unread = 0 WHERE id = ?`, chatKey)
+}
+
+// remove purges messages and corrects what their chats say about them.
+func (tx *Tx) remove(messages ...Message) error {
+	slices.SortFunc(messages, func(a, b Message) int { return cmp.Compare(a.Row, b.Row) })
+	if err := tx.purge(messages); err != nil {
+		return err
+	}
+	// Newest first, so that each is judged against a count without the later ones.
+	for _, m := range slices.Backward(messages) {
+		in, err := tx.Peer(m.ChatKey)
+		if err != nil {
+			return err
+		}
+		later, err := tx.CountSince(in.Key, m.Row, math.MaxInt64, in.Unread)
+		if err != nil {
+			return err
+		}
+		if !m.FromMe && later < in.Unread {
+			in.Unread--
+		}
+		err = tx.exec(`UPDATE peers SET unread = ?1, last_row = coalesce(
+			(SELECT `+rowOfMessage+` FROM messages m WHERE chat = ?2 ORDER BY time DESC, seq DESC LIMIT 1), 0) WHERE id = ?2`, in.Unread, in.Key)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// purge takes messages, oldest first, out of the table, the index and the log.
+func (tx *Tx) purge(messages []Message) error {
+	for _, m := range messages {
+		tx.scrub()
+		if err := tx.exec(`DELETE FROM messages WHERE seq = ?`, seqOf(m.Row)); err != nil {
+			return err
+		}
+	}
+	for _, m := range messages {
+		if err := tx.unindex(m.Row, tokensOf(m)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func filesOf(messages []Message) (files []string) {
+	for _, m := range messages {
+		if name := m.media().File; name != "" {
+			files = append(files, name)
+		}
+	}
+	return files
+}
