@@ -1,0 +1,172 @@
+package markup
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/yuin/goldmark/ast"
+	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/text"
+)
+
+// A style is a set of WhatsApp's marks.
+type style string
+
+const (
+	bold   style = "*"
+	italic style = "_"
+	struck style = "~"
+	// unstyled is for monospace blocks, where marks would show: all of them
+	// count as open already, so none is written.
+	unstyled = bold + italic + struck + "`"
+)
+
+// inlines formats the children of parent, inside the marks that are open.
+func (p *page) inlines(parent ast.Node, open style) string {
+	var b strings.Builder
+	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
+		b.WriteString(p.inline(n, open))
+	}
+	return b.String()
+}
+
+func (p *page) inline(n ast.Node, open style) string {
+	switch n := n.(type) {
+	case *ast.Text:
+		return p.text(n)
+	case *ast.CodeSpan:
+		return p.code(n, open)
+	case *ast.Emphasis:
+		if n.Level == 2 {
+			return p.styled(n, open, bold)
+		}
+		return p.styled(n, open, italic)
+	case *gfm.Strikethrough:
+		return p.styled(n, open, struck)
+	case *ast.Link:
+		return link(p.inlines(n, open), string(n.Destination), string(n.Title))
+	case *ast.Image:
+		return link(p.inlines(n, open), string(n.Destination), string(n.Title))
+	case *ast.AutoLink:
+		return string(n.URL(p.source))
+	case *gfm.TaskCheckBox:
+		if n.IsChecked {
+			return "☑ "
+		}
+		return "☐ "
+	}
+	return p.inlines(n, open)
+}
+
+// styled puts the children of n between marks. On WhatsApp a mark ends with its
+// line and cannot nest in itself.
+func (p *page) styled(n ast.Node, open, mark style) string {
+	if strings.Contains(string(open), string(mark)) {
+		return p.inlines(n, open)
+	}
+	lines := strings.Split(p.inlines(n, open+mark), "\n")
+	for i, line := range lines {
+		if line = strings.TrimSpace(line); line != "" {
+			lines[i] = string(mark) + line + string(mark)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (p *page) code(span *ast.CodeSpan, open style) string {
+	var b strings.Builder
+	for n := span.FirstChild(); n != nil; n = n.NextSibling() {
+		if t, ok := n.(*ast.Text); ok {
+			b.Write(t.Value(p.source))
+		}
+	}
+	code := b.String()
+	if inCell(span) {
+		code = strings.ReplaceAll(code, `\|`, "|")
+	}
+	switch {
+	case open == unstyled:
+		return code
+	case strings.HasPrefix(code, "`") || strings.HasSuffix(code, "`"):
+		return fence + " " + code + " " + fence
+	case strings.ContainsAny(code, "`\n"):
+		return fence + code + fence
+	}
+	return "`" + code + "`"
+}
+
+func inCell(n ast.Node) bool {
+	for n.Type() == ast.TypeInline {
+		n = n.Parent()
+	}
+	return n.Kind() == gfm.KindTableCell
+}
+
+// link spells out the address, since WhatsApp has no link text.
+func link(label, url, title string) string {
+	if title != "" {
+		url += ` "` + title + `"`
+	}
+	switch {
+	case url == "":
+		return label
+	case label == "" || label == url:
+		return url
+	}
+	return label + " (" + url + ")"
+}
+
+func (p *page) text(n *ast.Text) string {
+	s := p.unescape(n.Segment)
+	if end := n.Segment.Stop; n.HardLineBreak() && end > 0 && p.source[end] == '\\' &&
+		(p.source[end-1] == ' ' || p.inPath(end)) {
+		s += `\` // continues a shell command or ends a folder's name
+	}
+	if n.SoftLineBreak() || n.HardLineBreak() {
+		s += "\n"
+	}
+	return s
+}
+
+// unescape drops the backslashes that only keep a character from being markup.
+func (p *page) unescape(s text.Segment) string {
+	var b strings.Builder
+	for i := s.Start; i < s.Stop; i++ {
+		if p.source[i] == '\\' && i+1 < s.Stop {
+			next := p.source[i+1]
+			endsNumber := next == '.' && i > 0 && isDigit(rune(p.source[i-1]))
+			if (endsNumber || strings.IndexByte("*_~`[]<>#|!+-", next) >= 0) && !p.inPath(i) {
+				continue
+			}
+		}
+		b.WriteByte(p.source[i])
+	}
+	return b.String()
+}
+
+// inPath reports whether the word around the backslash at i is a Windows path
+// or a pattern, where backslashes stand for themselves.
+func (p *page) inPath(i int) bool {
+	const reach = 64 // either way; keeps an endless word from costing its square
+	from, to := max(0, i-reach), min(len(p.source), i+reach)
+	from += bytes.LastIndexAny(p.source[from:i], " \n") + 1
+	for j := from; j < to && p.source[j] != ' ' && p.source[j] != '\n'; j++ {
+		if p.source[j] != '\\' {
+			continue
+		}
+		afterDrive := j == from+2 && p.source[j-1] == ':'
+		afterDot := j == from+1 && p.source[from] == '.'
+		if afterDrive || afterDot || j+1 < to && isAlphanumeric(rune(p.source[j+1])) {
+			return true
+		}
+	}
+	return false
+}
+
+func isDigit(r rune) bool { return '0' <= r && r <= '9' }
+
+// isAlphanumeric is true of ASCII alone: Chinese and Japanese put emphasis
+// right between letters.
+func isAlphanumeric(r rune) bool {
+	return isDigit(r) || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+}

@@ -1,0 +1,215 @@
+package markup
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// goldmark can rescan a paragraph for each mark in it, and a line for each
+// level of nesting. With both capped, its work is linear. Past a cap, markup
+// stays text.
+const (
+	maxMarks = 256 // in one paragraph
+	maxDepth = 16  // nodes above a block; each level of a list takes two
+)
+
+// parse reads the Markdown of a programmer's chat. It differs from GitHub's in
+// having no HTML and no link definitions, both of which would hide text, and in
+// taking marks for code where they look like it.
+func parse(source []byte) ast.Node {
+	marks := new(markCount)
+	return parser.NewParser(
+		parser.WithBlockParsers(inOrder(
+			parser.NewSetextHeadingParser(),
+			parser.NewThematicBreakParser(),
+			shallow{parser.NewListParser()},
+			parser.NewListItemParser(),
+			parser.NewCodeBlockParser(),
+			parser.NewATXHeadingParser(),
+			parser.NewFencedCodeBlockParser(),
+			shallow{parser.NewBlockquoteParser()},
+			parser.NewParagraphParser(),
+		)...),
+		parser.WithInlineParsers(inOrder(
+			guarded{extension.NewTaskCheckBoxParser(), marks, isCheckBox},
+			guarded{parser.NewCodeSpanParser(), marks, nil},
+			guarded{parser.NewLinkParser(), marks, isNoIndex},
+			guarded{parser.NewAutoLinkParser(), marks, isWebLink},
+			guarded{urlParser{}, marks, isURLTail},
+			guarded{emphasisParser{parser.NewEmphasisParser()}, marks, nil},
+			guarded{extension.NewStrikethroughParser(), marks, nil},
+		)...),
+		parser.WithParagraphTransformers(inOrder(denseTables{extension.NewTableParagraphTransformer()})...),
+	).Parse(text.NewReader(source))
+}
+
+func inOrder(parsers ...any) []util.PrioritizedValue {
+	values := make([]util.PrioritizedValue, len(parsers))
+	for i, p := range parsers {
+		values[i] = util.Prioritized(p, i)
+	}
+	return values
+}
+
+// shallow opens no block below maxDepth.
+type shallow struct{ parser.BlockParser }
+
+func (s shallow) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	depth := 0
+	for n := parent; n != nil; n = n.Parent() {
+		depth++
+	}
+	if depth > maxDepth {
+		return nil, parser.NoChildren
+	}
+	return s.BlockParser.Open(parent, r, pc)
+}
+
+// denseTables passes over a table whose header dwarfs its rows. Every row is
+// filled up to the header's columns, and may be written with its labels.
+type denseTables struct{ parser.ParagraphTransformer }
+
+func (d denseTables) Transform(n *ast.Paragraph, r text.Reader, pc parser.Context) {
+	const labelGrowth = 16 // how many times longer labels may make a table
+	lines, size, rowCost := n.Lines(), 0, 0
+	var previous []byte
+	for _, segment := range lines.Sliced(0, lines.Len()) {
+		line := segment.Value(r.Source())
+		if len(bytes.Trim(line, "|-: \t\n")) == 0 {
+			rowCost = max(rowCost, bytes.Count(line, []byte("|"))+len(previous)/labelGrowth)
+		}
+		size += len(line)
+		previous = line
+	}
+	if rowCost*lines.Len() <= size {
+		d.ParagraphTransformer.Transform(n, r, pc)
+	}
+}
+
+// A markCount counts the marks in the block that is being parsed.
+type markCount struct {
+	block ast.Node
+	n     int
+}
+
+// guarded runs a parser only where it applies, and only for the first maxMarks
+// marks of a block.
+type guarded struct {
+	parser.InlineParser
+	marks   *markCount
+	applies func(before rune, line []byte) bool // nil is everywhere
+}
+
+func (g guarded) Parse(block ast.Node, r text.Reader, pc parser.Context) ast.Node {
+	if g.marks.block != block {
+		*g.marks = markCount{block: block}
+	}
+	line, _ := r.PeekLine()
+	if g.marks.n == maxMarks || g.applies != nil && !g.applies(r.PrecendingCharacter(), line) {
+		return nil
+	}
+	g.marks.n++
+	return g.InlineParser.Parse(block, r, pc)
+}
+
+// CloseBlock lets the link parser turn its unmatched brackets back into text.
+func (g guarded) CloseBlock(block ast.Node, r text.Reader, pc parser.Context) {
+	if closer, ok := g.InlineParser.(parser.CloseBlocker); ok {
+		closer.CloseBlock(block, r, pc)
+	}
+}
+
+// isCheckBox tells [x] from the link [x](url).
+func isCheckBox(_ rune, line []byte) bool {
+	return len(line) >= 3 && line[2] == ']' && (len(line) == 3 || util.IsSpace(line[3]))
+}
+
+// isNoIndex tells a link from handlers[i](request).
+func isNoIndex(before rune, line []byte) bool {
+	return line[0] != '[' || !isAlphanumeric(before) && before != ']'
+}
+
+// isWebLink tells <https://…> from vector<std::string>.
+func isWebLink(_ rune, line []byte) bool {
+	return bytes.HasPrefix(line, []byte("<https://")) || bytes.HasPrefix(line, []byte("<http://"))
+}
+
+func isURLTail(_ rune, line []byte) bool { return bytes.HasPrefix(line, []byte("://")) }
+
+// urlParser takes a bare URL as text, from its colon on.
+type urlParser struct{}
+
+func (urlParser) Trigger() []byte { return []byte{':'} }
+
+func (urlParser) Parse(_ ast.Node, r text.Reader, _ parser.Context) ast.Node {
+	url, _ := r.PeekLine()
+	if end := bytes.IndexFunc(url, func(c rune) bool { return c <= ' ' || c > '~' || c == ']' || c == '`' }); end >= 0 {
+		url = url[:end]
+	}
+	// Marks at the end may close emphasis around the URL.
+	return takeText(r, len(bytes.TrimRight(url, `*_~.,:;!?)"'\`)))
+}
+
+func takeText(r text.Reader, n int) ast.Node {
+	_, segment := r.PeekLine()
+	r.Advance(n)
+	return ast.NewTextSegment(segment.WithStop(segment.Start + n))
+}
+
+// emphasisParser leaves alone the stars and underscores of code.
+type emphasisParser struct{ parser.InlineParser }
+
+func (e emphasisParser) Parse(block ast.Node, r text.Reader, pc parser.Context) ast.Node {
+	before := r.PrecendingCharacter()
+	line, _ := r.PeekLine()
+	if n := dunderLength(line); n > 0 {
+		return takeText(r, n)
+	}
+	n := e.InlineParser.Parse(block, r, pc)
+	if d, ok := n.(*parser.Delimiter); ok && d.Char == '*' {
+		after := line[d.Length:]
+		d.CanOpen = d.CanOpen && starsCanOpen(before, d.Length, after)
+		d.CanClose = d.CanClose && starsCanClose(before, d.Length, after)
+	}
+	return n
+}
+
+// dunderLength measures a name such as __init__ at the start of line.
+func dunderLength(line []byte) int {
+	if !bytes.HasPrefix(line, []byte("__")) {
+		return 0
+	}
+	rest := bytes.TrimLeftFunc(line, func(r rune) bool { return r == '_' || isAlphanumeric(r) })
+	name := line[:len(line)-len(rest)]
+	if !bytes.HasSuffix(bytes.TrimLeft(name, "_"), []byte("__")) {
+		return 0
+	}
+	return len(name)
+}
+
+// starsCanOpen is false in 2*3, f(x)*2, src/*, .*, *.go and /* a comment */.
+func starsCanOpen(before rune, stars int, after []byte) bool {
+	if isAlphanumeric(before) || strings.ContainsRune(`)]\`, before) {
+		return false
+	}
+	if stars > 1 {
+		return before != '/' || startsAlphanumeric(after)
+	}
+	return before != '/' && before != '.' && !bytes.HasPrefix(after, []byte(".")) && !bytes.HasPrefix(after, []byte("/"))
+}
+
+// starsCanClose is false in 2*3, src/*, test*.go and src/**/main.go.
+func starsCanClose(before rune, stars int, after []byte) bool {
+	if stars > 1 {
+		return before != '/' || !bytes.HasPrefix(after, []byte("/"))
+	}
+	return before != '/' && !startsAlphanumeric(bytes.TrimPrefix(after, []byte(".")))
+}
+
+func startsAlphanumeric(s []byte) bool { return len(s) > 0 && isAlphanumeric(rune(s[0])) }
