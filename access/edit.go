@@ -93,6 +93,9 @@ func (f *File) pinDefaults() {
 	undecided := !p.personal && slices.ContainsFunc(p.rules.allowFrom, p.mayBeAccount)
 	if !f.has(keySelfChat) && !undecided {
 		f.SetSelfChat(p.personal)
+		if !f.has(keyRequireMention) && p.requireMention && !p.personal {
+			f.setFlag(keyRequireMention, true) // its default would now follow selfChat
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -127,11 +128,15 @@ func (r *reader) allowForTypos() {
 			r.namesSomeone = true
 		case keySelfChat:
 			r.selfChat = new(false)
+			r.requireMention = cmp.Or(r.requireMention, new(true)) // as it would be with selfChat on
 		case keyListedInGroups:
 			r.listedInGroups = true
 		case keyRequireMention:
 			r.requireMention = new(true)
+		default:
+			continue
 		}
+		r.warn(key, "%s stays at its strictest until that key is corrected", meant)
 	}
 	switch {
 	case r.has(keyAdmins):

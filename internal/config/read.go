@@ -116,6 +116,8 @@ func explain(err *json.SyntaxError, before, rest []byte) string {
 		return "JSON has no comments. Remove this one"
 	case strings.ContainsRune("'‘’“”„", next):
 		return fmt.Sprintf(`use straight double quotes (") in place of %c`, next)
+	case next == '`':
+		return "remove the ``` lines, which are Markdown"
 	case next == '+':
 		return "put the number in double quotes"
 	case next == '"' && strings.Contains(err.Error(), "after") && !strings.HasSuffix(err.Error(), "object key"):
