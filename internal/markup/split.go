@@ -81,8 +81,12 @@ func (s splitter) blockAround(i int) (block, bool) {
 // next returns the part that begins at from, and where the one after it begins.
 func (s splitter) next(from int) (part string, resume int) {
 	room := s.limit
-	if _, inside := s.blockAround(from); inside {
-		part, room = reopening, room-len(reopening)
+	if b, inside := s.blockAround(from); inside {
+		part = reopening
+		if s.text[from-1] != '\n' && strings.HasPrefix(s.text[b.start:], reopening+gutter) {
+			part += gutter // the rest of a Literal's line must not pose as ours either
+		}
+		room -= utf8.RuneCountInString(part)
 	}
 	end := from + bestCut(s.text[from:], room)
 	if _, inside := s.blockAround(end); inside {

@@ -12,6 +12,7 @@ const (
 	openBrackets  = "<＜﹤‹〈\u2329⟨⧼❮❬❰˂ᐸ≺≮«《"
 	closeBrackets = ">＞﹥›〉\u232a⟩⧽❯❭❱˃ᐳ≻≯»》"
 	slashes       = `/／∕⁄⧸╱\`
+	blankBraille  = '\u2800'
 	quotes        = "\"'`＂＇“”„‟″"
 )
 
@@ -69,8 +70,9 @@ func namesHostTag(text string) bool {
 			matched = slices.Contains(hostTags[:], string(name))
 		case len(name) == 0 && strings.ContainsRune(slashes, r):
 			closes = true
-		case unicode.IsSpace(r) || isHidden(r) || unicode.In(r, unicode.M, unicode.Pd, unicode.Pc) || r == '\u2800':
+		case len(name) > 0 && unicode.In(r, unicode.Pd, unicode.Pc): // dashes and underscores
 			matched = false
+		case unicode.IsSpace(r) || isHidden(r) || unicode.IsMark(r) || r == blankBraille:
 		default:
 			return false
 		}
