@@ -145,7 +145,7 @@ func benchmarkReads(b *testing.B, s *Store, c *corpus.Corpus) {
 		{"3 chats", Query{Scope: quietest(3)}},
 		{"100 chats", Query{Scope: quietest(100)}},
 	}
-	texts := []string{c.Word(0), "t", "q", "th", "thanks", c.Word(300), c.Word(20_000), "thezzz", "the " + c.Word(5000), "good time tomorrow"}
+	texts := []string{c.Word(0), "t", "q", "th", "tha", "thanks", c.Word(300), c.Word(20_000), "thezzz", "the " + c.Word(5000), "good time tomorrow"}
 	for _, place := range places {
 		for _, text := range texts {
 			place.Text = text

@@ -14,7 +14,7 @@ const (
 	eraseBatch = 1000
 	// expireBatch keeps live messages from waiting behind a long backlog of
 	// expired ones. Reads hide those that are left for the next call.
-	expireBatch = 500
+	expireBatch = 200
 )
 
 // Edit changes the text of e.Target and returns the result. It reports false

@@ -3,6 +3,7 @@ package store
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // The search index holds these tokens for a message:
@@ -17,7 +18,7 @@ import (
 //
 // FTS5 reads a whole token lazily, newest first, but answers a prefix by
 // merging every match in the archive. Heads are what lets a search for a common
-// prefix stop early; search.go has the rest.
+// prefix stop early; clues.go has the rest.
 const (
 	directToken = "=d"
 	groupToken  = "=g"
@@ -95,5 +96,22 @@ func (tx *Tx) replaceToken(from, to string) ([]int64, error) {
 	return rows, nil
 }
 
+// completions returns the tokens that start with prefix, unless there are more
+// than limit.
+func (tx *Tx) completions(prefix string, limit int) (tokens []string, ok bool, err error) {
+	for from := prefix; len(tokens) <= limit; from = tokens[len(tokens)-1] + " " {
+		// There is a row for each use of a token, so read a few and skip ahead.
+		next, err := all(tx, scalar[string], `SELECT DISTINCT term FROM
+			(SELECT term FROM search_tokens WHERE term >= ? AND term <= ? LIMIT 100) ORDER BY term`, from, prefix+string(utf8.MaxRune))
+		if err != nil || len(next) == 0 {
+			return tokens, err == nil, err
+		}
+		tokens = append(tokens, next...)
+	}
+	return nil, false, nil
+}
+
 // quote makes a token safe in an FTS5 query. Folded text holds no quotes.
 func quote(token string) string { return `"` + token + `"` }
+
+func anyOf(tokens ...string) string { return `("` + strings.Join(tokens, `" OR "`) + `")` }

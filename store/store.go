@@ -51,10 +51,11 @@ type Store struct {
 	writer  *pool
 	readers *pool
 
-	// scrubTimer is set while the log may hold deleted text. It belongs to
-	// whoever has the writer.
-	scrubTimer *time.Timer
-	closeOnce  sync.Once
+	// These two belong to whoever has the writer.
+	scrubTimer *time.Timer // set while the log may hold deleted text
+	updated    bool
+
+	closeOnce sync.Once
 }
 
 // Open opens the database at path, creating or upgrading it if need be. It
@@ -123,9 +124,11 @@ func (s *Store) Update(fn func(*Tx) error) error {
 		if err := tx.run(c, "BEGIN IMMEDIATE", fn); err != nil {
 			return err
 		}
-		if tx.scrubs {
+		// An earlier writer may have been killed before it could scrub.
+		if tx.scrubs || !s.updated {
 			s.scrubSoon()
 		}
+		s.updated = true
 		return nil
 	})
 	return tx.finish(err)

@@ -71,3 +71,4 @@ CREATE VIRTUAL TABLE search USING fts5 (
 	tokenize = "ascii tokenchars '_#@='"
 );
 INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
+CREATE VIRTUAL TABLE search_tokens USING fts5vocab (search, instance);

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Costs are counted in candidates read and checked, as measured by the benchmark.
+const (
+	tokenCost      = 6    // naming one more token to the index
+	completionCost = 48   // looking up the few words that a prefix usually has
+	shortCost      = 600  // the same for a prefix of up to shortPrefix letters, which has many
+	mergeCost      = 1000 // having the index merge all uses of a prefix
+	shortPrefix    = 3
+	// A clue that passes one candidate in commonYield or more is common. The
+	// index is slow to skip through a common token, so asking costs more.
+	commonYield  = 8
+	commonFactor = 32
+	// A step is taken after misses worth one part in patience of its cost.
+	patience = 3
+	// maxCompletions covers every head that starts with one Latin letter.
+	maxCompletions = 40
+)
+
+// A candidate is a message that the index offers.
+type candidate struct {
+	row  int64
+	chat Key
+	text string // folded
+}
+
+// A clue is one thing that a message must satisfy. At first the index is asked
+// about one clue only, and holds decides among the candidates, which is
+// quickest for whatever is common. A clue that keeps turning candidates down is
+// sharpened: the index is asked more about it, in up to two steps.
+type clue struct {
+	holds    func(candidate) bool
+	length   int      // of its text
+	exact    []string // FTS5 expressions, all of which must match
+	prefixes []string // of tokens
+	asked    []string // what the index is asked at present
+	steps    int      // taken so far
+	cost     int      // of the next step; 0 if there is none
+	misses   int      // since the question last changed
+}
+
+// follow returns the newest rows between low and high that satisfy every clue.
+func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, err error) {
+	for {
+		var blunt *clue
+		seen, hits := 0, 0
+		err := tx.each(func(s scanner) (bool, error) {
+			m, err := scanCandidate(s)
+			if err != nil {
+				return false, err
+			}
+			high = m.row
+			seen++
+			if satisfies(m, clues) {
+				rows = append(rows, m.row)
+				hits++
+				return len(rows) < limit, nil
+			}
+			blunt = worthSharpening(clues, seen, (limit-len(rows))*seen/max(hits, 1))
+			return blunt == nil, nil
+		}, `SELECT search.rowid, m.chat, m.text, m.media_name FROM search(?) CROSS JOIN messages m ON m.seq = `+seqOfMatch+`
+			WHERE search.rowid > ? AND search.rowid < ? AND `+unexpired+` ORDER BY search.rowid DESC`,
+			expression(clues), low, high, time.Now().Unix())
+		if err != nil || blunt == nil {
+			return rows, err
+		}
+		if possible, err := tx.sharpen(blunt); err != nil || !possible {
+			return rows, err
+		}
+		for _, c := range clues {
+			c.misses = 0
+		}
+	}
+}
+
+func expression(clues []*clue) string {
+	var terms []string
+	for _, c := range clues {
+		terms = append(terms, c.asked...)
+	}
+	if len(terms) == 0 {
+		return anyOf(directToken, groupToken)
+	}
+	slices.Sort(terms)
+	return strings.Join(slices.Compact(terms), " AND ")
+}
+
+func scanCandidate(s scanner) (m candidate, err error) {
+	var text, fileName string
+	err = s.Scan(&m.row, (*int64)(&m.chat), &text, &fileName)
+	m.text = searchable(text, fileName)
+	return m, err
+}
+
+func satisfies(m candidate, clues []*clue) bool {
+	ok := true
+	for _, c := range clues {
+		if !c.holds(m) {
+			c.misses++
+			ok = false
+		}
+	}
+	return ok
+}
+
+// worthSharpening returns the clue that misses most, among those whose next
+// step costs less than the candidates that seem to lie ahead.
+func worthSharpening(clues []*clue, seen, ahead int) (worst *clue) {
+	for _, c := range clues {
+		cost := c.cost
+		if (seen-c.misses)*commonYield >= seen {
+			cost *= commonFactor
+		}
+		if cost > 0 && cost < ahead && c.misses*patience >= cost && (worst == nil || c.misses > worst.misses) {
+			worst = c
+		}
+	}
+	return worst
+}
+
+// ask puts to the index all of c that is cheap: a prefix goes as its head.
+func (c *clue) ask() {
+	c.asked = slices.Clone(c.exact)
+	for _, prefix := range c.prefixes {
+		if word, long := strings.CutPrefix(prefix, wordMark); long {
+			c.asked = append(c.asked, quote(firstRunes(word, headRunes)))
+		}
+	}
+}
+
+// sharpen takes c's next step, and reports whether anything can still match.
+// The first names the tokens that each prefix starts. Where those are too many,
+// the second leaves the prefix to the index.
+func (tx *Tx) sharpen(c *clue) (possible bool, err error) {
+	c.steps++
+	c.cost = 0
+	var open []string
+	for _, prefix := range c.prefixes {
+		if c.steps > 1 {
+			c.exact = append(c.exact, quote(prefix)+"*")
+			continue
+		}
+		tokens, few, err := tx.completions(prefix, maxCompletions)
+		switch {
+		case err != nil || few && len(tokens) == 0:
+			return false, err
+		case few:
+			c.exact = append(c.exact, anyOf(tokens...))
+		default:
+			open, c.cost = append(open, prefix), mergeCost
+		}
+	}
+	c.prefixes = open
+	c.ask()
+	return true, nil
+}
