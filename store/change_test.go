@@ -97,8 +97,8 @@ func TestRemovedTextLeavesTheDisk(t *testing.T) {
 					t.Fatal("the text and its token should be on disk at first")
 				}
 				// A reader keeps the log from being emptied at the first try.
-				s.View(func(tx *Tx) error {
-					tx.Groups()
+				_ = s.View(func(tx *Tx) error {
+					_, _ = tx.Groups()
 					s.do(func(tx *Tx) error { return c.remove(tx, secret) })
 					time.Sleep(scrubDelay * 3 / 2)
 					return nil

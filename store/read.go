@@ -62,7 +62,7 @@ func (tx *Tx) Messages(p Page) ([]Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		both := append(earlier, later...)
+		both := slices.Concat(earlier, later)
 		return both[max(len(both)-limit, 0):], nil
 	case p.Forward:
 		return tx.oldest(p.Chat, low, high, limit)

@@ -17,7 +17,7 @@ func TestPaging(t *testing.T) {
 		m.FromMe = m.Text == "e"
 		row[m.Text] = s.add(m).Row
 	}
-	s.add(said(numbered(2), numbered(2), 2, "elsewhere"))
+	s.add(said(grouped(2), ana, 2, "elsewhere"))
 	k := s.meet(ana).Key
 	s.wantPage(Page{Chat: k, Limit: 2}, "e", "f")
 	s.wantPage(Page{Chat: k, Limit: 2, Forward: true}, "a", "b")

@@ -74,7 +74,7 @@ func TestUpdateRollsBack(t *testing.T) {
 				t.Error("the panic was swallowed")
 			}
 		}()
-		s.Update(func(tx *Tx) error { write(tx); panic("no") })
+		_ = s.Update(func(tx *Tx) error { write(tx); panic("no") })
 	}()
 	s.wantChat(numbered(1))
 	s.wantExactIndex()
@@ -89,10 +89,10 @@ func TestWritersTakeTurnsAndReadersDoNotWait(t *testing.T) {
 				return err
 			}
 			for i := range 5 {
-				go s.Update(func(*Tx) error { order = append(order, i); return nil })
+				go s.do(func(*Tx) error { order = append(order, i); return nil })
 				synctest.Wait()
 			}
-			tx.OnCommit(func() { s.Update(func(*Tx) error { order = append(order, 5); return nil }) })
+			tx.OnCommit(func() { s.do(func(*Tx) error { order = append(order, 5); return nil }) })
 			tx.OnCommit(func() { order = append(order, 6) })
 			return s.View(func(tx *Tx) error {
 				if _, err := tx.Meet(numbered(2)); !errors.Is(err, errReadOnly) {
@@ -173,8 +173,8 @@ func TestFullDiskCommitsNothing(t *testing.T) {
 		big := said(numbered(1), numbered(1), 1, "big")
 		big.Text = strings.Repeat("x", 100_000)
 		// Even a caller that overlooks the error must not get half a commit.
-		tx.Add(big)
-		tx.Add(said(numbered(1), numbered(1), 2, "small"))
+		_, _, _ = tx.Add(big)
+		_, _, _ = tx.Add(said(numbered(1), numbered(1), 2, "small"))
 		return nil
 	})
 	wantUnavailable(t, err, "disk is full")
