@@ -89,7 +89,7 @@ func TestWritersTakeTurnsAndReadersDoNotWait(t *testing.T) {
 				return err
 			}
 			for i := range 5 {
-				go s.do(func(*Tx) error { order = append(order, i); return nil })
+				go func() { _ = s.Update(func(*Tx) error { order = append(order, i); return nil }) }()
 				synctest.Wait()
 			}
 			tx.OnCommit(func() { s.do(func(*Tx) error { order = append(order, 5); return nil }) })
