@@ -36,7 +36,7 @@ var conversions = []struct{ name, markdown, want string }{
 	{
 		"wide table",
 		"Results:\n| Name | What it does |\n|-|-|\n| ´pair´ | links a phone to this computer |\n| serve | |\n\nDone",
-		"Results:\n\n*Name*: ´pair´\n*What it does*: links a phone to this computer\n\n*Name*: serve\n\nDone",
+		"Results:\n\n*Name*: ´pair´\n*What it does*: links a phone to this computer\n\n*Name*: serve\n*What it does*: –\n\nDone",
 	},
 }
 
@@ -56,7 +56,7 @@ var notMarkup = []string{
 	`C:\Users\me\_new\*.txt`, `\\server\share\.git`, `C:\_a and .\_b`, "C:\\temp\\\nnext", `\d+\.\d+`, "make \\\nall",
 	"<div>\nhello\n</div>", "Vec<T>, vector<std::string>, <!-- note -->", "a &amp; b &lt; c", "handlers[i](request)", "m[a][b](c)",
 	"https://example.com/a_b_/__c__/*d*/e?f=~~g~~&h", "see [1]\n\n[1]: https://example.com", "~/a and ~/b, ~5 to ~10",
-	"one\ntwo\n\nthree", "- old\n+ new", "´**a** <b> \\_´", "a | b", "👩‍👩‍👧 سلام",
+	"one\ntwo\n\nthree", "- old\n+ new", "´**a** <b> \\_´", "a | b", "| op | use |\n|-|-|\n| or | ´a || b´ |", "👩‍👩‍👧 سلام",
 }
 
 func TestFormatLeavesCodeAlone(t *testing.T) {

@@ -2,6 +2,7 @@ package markup
 
 import (
 	"bytes"
+	"math"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
@@ -45,7 +46,7 @@ func parse(source []byte) ast.Node {
 			guarded{emphasisParser{parser.NewEmphasisParser()}, marks, nil},
 			guarded{extension.NewStrikethroughParser(), marks, nil},
 		)...),
-		parser.WithParagraphTransformers(inOrder(denseTables{extension.NewTableParagraphTransformer()})...),
+		parser.WithParagraphTransformers(inOrder(soundTables{extension.NewTableParagraphTransformer()})...),
 	).Parse(text.NewReader(source))
 }
 
@@ -71,25 +72,37 @@ func (s shallow) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.No
 	return s.BlockParser.Open(parent, r, pc)
 }
 
-// denseTables passes over a table whose header dwarfs its rows. Every row is
-// filled up to the header's columns, and may be written with its labels.
-type denseTables struct{ parser.ParagraphTransformer }
+// soundTables leaves two kinds of table as text. One has a row with surplus
+// cells, as from a || b, which would be dropped. The other has a header that
+// dwarfs its rows, each of which is filled up to it and written with its labels.
+type soundTables struct{ parser.ParagraphTransformer }
 
-func (d denseTables) Transform(n *ast.Paragraph, r text.Reader, pc parser.Context) {
+func (t soundTables) Transform(n *ast.Paragraph, r text.Reader, pc parser.Context) {
 	const labelGrowth = 16 // how many times longer labels may make a table
-	lines, size, rowCost := n.Lines(), 0, 0
+	lines, size, rowCost, columns := n.Lines(), 0, 0, math.MaxInt
 	var previous []byte
 	for _, segment := range lines.Sliced(0, lines.Len()) {
 		line := segment.Value(r.Source())
-		if len(bytes.Trim(line, "|-: \t\n")) == 0 {
-			rowCost = max(rowCost, bytes.Count(line, []byte("|"))+len(previous)/labelGrowth)
+		cells := countCells(line)
+		if cells > columns {
+			return
+		}
+		if bytes.Contains(line, []byte("-")) && len(bytes.Trim(line, "|-: \t\r\n")) == 0 { // may underline a header
+			columns = cells
+			rowCost = max(rowCost, cells+len(previous)/labelGrowth)
 		}
 		size += len(line)
 		previous = line
 	}
 	if rowCost*lines.Len() <= size {
-		d.ParagraphTransformer.Transform(n, r, pc)
+		t.ParagraphTransformer.Transform(n, r, pc)
 	}
+}
+
+func countCells(row []byte) int {
+	row = util.TrimRightSpace(util.TrimLeftSpace(row))
+	row = bytes.TrimSuffix(bytes.TrimPrefix(row, []byte("|")), []byte("|"))
+	return 1 + bytes.Count(row, []byte("|")) - bytes.Count(row, []byte(`\|`))
 }
 
 // A markCount counts the marks in the block that is being parsed.

@@ -1,6 +1,7 @@
 package markup
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -35,11 +36,10 @@ func (p *page) table(t *gfm.Table) {
 		}
 		for i, value := range p.cells(row, "") {
 			switch {
-			case value == "":
-			case labels[i] == "":
+			case labels[i] != "":
+				p.write(labels[i] + ": " + cmp.Or(value, "–"))
+			case value != "":
 				p.write(value)
-			default:
-				p.write(labels[i] + ": " + value)
 			}
 		}
 	}
