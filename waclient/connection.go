@@ -1,0 +1,183 @@
+package waclient
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.mau.fi/whatsmeow/appstate"
+	"go.mau.fi/whatsmeow/types"
+	"go.mau.fi/whatsmeow/types/events"
+
+	"whatsapp-channel/internal/chat"
+)
+
+const (
+	// phoneSeenStep is how far PhoneSeen may lag. It is judged in days.
+	phoneSeenStep = time.Hour
+	// unknownRestriction is assumed for a restriction that names no end.
+	unknownRestriction = 24 * time.Hour
+)
+
+// A connection is one login. Its goroutines belong to run.
+type connection struct {
+	socket
+	link    *Link
+	handler Handler
+
+	up      chan struct{} // closed on login
+	upSince time.Time     // set before that
+	brought atomic.Bool   // a message has been stored
+	chores  chores
+}
+
+func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
+	c := &connection{
+		socket:  newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log}),
+		link:    l,
+		handler: h,
+		up:      make(chan struct{}),
+		chores:  chores{added: make(chan struct{}, 1)},
+	}
+	c.client.SynchronousAck = true
+	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
+	c.client.ManualHistorySyncDownload = true
+	c.client.DisableManualHistorySyncReceipt = true
+	c.client.UseRetryMessageStore = true
+	c.client.SendReportingTokens = true
+	return c
+}
+
+// run returns why the connection ended, once no handler is at work.
+func (c *connection) run() error {
+	l := c.link
+	l.change(func() { l.conn, l.retryAt = c, time.Time{} })
+
+	var workers sync.WaitGroup
+	workers.Go(func() {
+		if awaitWake(c.ctx, time.Now) {
+			c.end(errors.New("the computer has slept"))
+		}
+	})
+	workers.Go(func() {
+		select {
+		case <-c.up:
+			workers.Go(c.importHistory)
+			workers.Go(c.keepVersionFresh)
+			c.chores.run(c.ctx, l.log)
+		case <-time.After(loginTimeout):
+			c.end(errors.New("the login took too long"))
+		case <-c.ctx.Done():
+		}
+	})
+	workers.Go(func() {
+		<-c.ctx.Done()
+		l.change(func() { l.conn, l.phase = nil, chat.Recovering })
+		l.intake.wait()
+	})
+	err := c.serve(c.handle)
+	workers.Wait()
+	http.DefaultClient.CloseIdleConnections() // they probably died with the socket
+	return err
+}
+
+func (c *connection) wasGood() bool {
+	select {
+	case <-c.up:
+		return c.brought.Load() || time.Since(c.upSince) > goodConnection
+	default:
+		return c.brought.Load()
+	}
+}
+
+// handle reports whether the event may be acknowledged. Stanzas come one at a
+// time; other events come from any goroutine.
+func (c *connection) handle(event any) bool {
+	switch e := event.(type) {
+	case *events.Message:
+		return c.receive(e)
+	case *events.UndecryptableMessage:
+		return c.receivePlaceholder(e)
+	case *events.OfflineSyncCompleted:
+		return c.backlogDone()
+	case *events.Connected:
+		c.connected()
+	case *events.ManualLoginReconnect:
+		c.end(errors.New("WhatsApp asked for a new connection"))
+	case *events.MediaRetry:
+		c.link.reuploads.post(e)
+	case *events.NotifyAccountReachoutTimelock:
+		c.link.amend(func(r *record) { r.Restricted = restrictedUntil(e) })
+	default:
+		return c.handleNews(event)
+	}
+	return true
+}
+
+func (c *connection) connected() {
+	l := c.link
+	first := false
+	l.change(func() {
+		if first = l.conn == c && l.phase != chat.Ready; first {
+			l.phase = chat.Ready
+		}
+	})
+	if !first {
+		return
+	}
+	l.log.Info("connected to WhatsApp")
+	c.stayUnavailable()
+	c.chores.add("list the groups", c.reportGroups)
+	c.chores.add("list the contacts", c.reportContacts)
+	c.chores.add("finish the first sync", c.finishFirstSync)
+	c.upSince = time.Now()
+	close(c.up)
+}
+
+// stayUnavailable tells WhatsApp that nobody is at this device. "Available"
+// would silence the phone. It also keeps our delivery receipts of the inactive
+// kind, which shows senders no ticks.
+func (c *connection) stayUnavailable() {
+	// This fails until the account's name has been synced, and is repeated then.
+	_ = c.client.SendPresence(c.ctx, types.PresenceUnavailable)
+}
+
+// finishFirstSync fetches the account's name and address book, if a lost
+// connection kept whatsmeow from it when their key arrived.
+func (c *connection) finishFirstSync(ctx context.Context) error {
+	if key, err := c.client.Store.AppStateKeys.GetLatestAppStateSyncKeyID(ctx); key == nil {
+		return err
+	}
+	return errors.Join(
+		c.client.FetchAppState(ctx, appstate.WAPatchCriticalBlock, false, true),
+		c.client.FetchAppState(ctx, appstate.WAPatchCriticalUnblockLow, false, true))
+}
+
+func (c *connection) keepVersionFresh() {
+	for ok := true; ok; ok = pause(c.ctx, versionLifetime) {
+		if c.link.kept().Version.stale() {
+			c.link.refreshVersion(c.ctx)
+		}
+	}
+}
+
+// notePhone records a sign of life, if sender is the account's phone.
+func (c *connection) notePhone(sender types.JID, at time.Time) {
+	l := c.link
+	if l.people.isPhone(sender) && at.Sub(l.kept().PhoneSeen) > phoneSeenStep {
+		l.amend(func(r *record) { r.PhoneSeen = at })
+	}
+}
+
+func restrictedUntil(e *events.NotifyAccountReachoutTimelock) time.Time {
+	switch {
+	case !e.IsActive:
+		return time.Time{}
+	case e.TimeEnforcementEnds.IsZero():
+		return time.Now().Add(unknownRestriction)
+	}
+	return e.TimeEnforcementEnds.Time
+}

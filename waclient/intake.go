@@ -1,0 +1,227 @@
+package waclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"go.mau.fi/whatsmeow/proto/waE2E"
+	"go.mau.fi/whatsmeow/proto/waWeb"
+	"go.mau.fi/whatsmeow/types"
+	"go.mau.fi/whatsmeow/types/events"
+	"google.golang.org/protobuf/proto"
+
+	"whatsapp-channel/internal/chat"
+)
+
+var errStorage = errors.New("cannot store what arrives")
+
+// A storage fault is shown until the work that met it succeeds.
+const (
+	intakeFault = iota
+	historyFault
+	faultSources
+)
+
+// A task stores one thing that has arrived.
+type task func(context.Context) error
+
+// An intake runs tasks one at a time, across connections.
+type intake struct {
+	mu sync.Mutex
+	// owed holds the tasks that WhatsApp will not bring again, because whatsmeow
+	// acknowledges their stanzas before it shows them to us.
+	owed   []task
+	timers map[chat.JID]chat.Timer // as last reported
+}
+
+// wait returns when no task is running.
+func (in *intake) wait() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+}
+
+// commit runs t, after all that is owed, and reports whether its stanza may be
+// acknowledged. A failure ends the connection before the next stanza is taken up.
+func (c *connection) commit(t task) bool {
+	in := &c.link.intake
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for len(in.owed) > 0 {
+		if !c.attempt(in.owed[0]) {
+			return false
+		}
+		in.owed = in.owed[1:]
+	}
+	// A fault in device.db ends the connection without failing the task.
+	return c.attempt(t) && c.ctx.Err() == nil
+}
+
+// owe is commit for a task that gets no second delivery: until it succeeds, it
+// stays ahead of everything else.
+func (c *connection) owe(t task) bool {
+	in := &c.link.intake
+	in.mu.Lock()
+	in.owed = append(in.owed, t)
+	in.mu.Unlock()
+	return c.commit(func(context.Context) error { return nil })
+}
+
+func (c *connection) attempt(t task) bool {
+	if c.ctx.Err() != nil {
+		return false
+	}
+	err := safely(c.ctx, t)
+	if err != nil && c.ctx.Err() == nil {
+		c.link.storageFailed(err)
+	}
+	return err == nil
+}
+
+// safely turns a panic into an error. whatsmeow would take it for success.
+func safely(ctx context.Context, t task) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	return t(ctx)
+}
+
+// storageFailed ends the connection, so that nothing more is acknowledged.
+func (l *Link) storageFailed(err error) {
+	l.change(func() {
+		l.faults[intakeFault] = err
+		if l.conn != nil {
+			l.conn.end(fmt.Errorf("%w: %w", errStorage, err))
+		}
+	})
+}
+
+// stored withdraws a fault, unless a new one has just ended the connection.
+func (c *connection) stored(source int) {
+	l := c.link
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.ctx.Err() == nil {
+		l.faults[source] = nil
+	}
+}
+
+// backlogDone follows the last stanza that WhatsApp had kept. Whatever had
+// failed has now come again.
+func (c *connection) backlogDone() bool {
+	return c.commit(func(ctx context.Context) error {
+		err := c.link.buffer.sweep(ctx)
+		if err == nil {
+			c.stored(intakeFault)
+		}
+		return err
+	})
+}
+
+func (c *connection) receive(e *events.Message) bool {
+	if e.UnavailableRequestID != "" {
+		// whatsmeow has unpacked a resend without saying who sent it. The message
+		// that carried it comes next.
+		return c.ctx.Err() == nil
+	}
+	c.notePhone(e.Info.Sender, e.Info.Timestamp)
+	if c.link.people.isSelf(e.Info.Sender) {
+		p := e.Message.GetProtocolMessage()
+		if n := p.GetHistorySyncNotification(); n != nil {
+			return c.receiveHistory(e.Info.ID, n)
+		}
+		if r := p.GetPeerDataOperationRequestResponseMessage(); r != nil && c.link.people.isPhone(e.Info.Sender) {
+			return c.receiveResends(r)
+		}
+	}
+	return c.commit(func(ctx context.Context) error { return c.deliver(ctx, e) })
+}
+
+// receiveResends takes the phone's copies of messages that we could not read.
+func (c *connection) receiveResends(r *waE2E.PeerDataOperationRequestResponseMessage) bool {
+	return c.owe(func(ctx context.Context) error {
+		for _, result := range r.GetPeerDataOperationResult() {
+			var web waWeb.WebMessageInfo
+			if proto.Unmarshal(result.GetPlaceholderMessageResendResponse().GetWebMessageInfoBytes(), &web) != nil {
+				continue
+			}
+			if e, ok := c.decoder().fromPhone(types.EmptyJID, &web); ok {
+				if err := c.deliver(ctx, e); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (c *connection) receivePlaceholder(e *events.UndecryptableMessage) bool {
+	if e.DecryptFailMode == events.DecryptFailHide {
+		return true
+	}
+	return c.owe(func(ctx context.Context) error {
+		m, ok := c.envelope(ctx, &e.Info)
+		if !ok {
+			return nil
+		}
+		m.Kind = chat.Undecryptable
+		if e.UnavailableType == events.UnavailableTypeViewOnce {
+			m.Kind = chat.ViewOnce
+		}
+		return c.hand(ctx, m)
+	})
+}
+
+// deliver gives the handler whatever e holds for it.
+func (c *connection) deliver(ctx context.Context, e *events.Message) error {
+	m, ok := c.envelope(ctx, &e.Info)
+	if !ok {
+		return nil
+	}
+	m, timer := c.decoder().decode(ctx, m, e)
+	if err := c.reportTimer(ctx, m.Chat, timer); err != nil || m.Kind == "" {
+		return err
+	}
+	return c.hand(ctx, m)
+}
+
+func (c *connection) envelope(ctx context.Context, info *types.MessageInfo) (chat.Message, bool) {
+	m, unwanted := c.decoder().envelope(ctx, info)
+	if unwanted != "" && unwanted != housekeeping {
+		c.link.log.Info("not forwarded", "from", info.Sender.ToNonAD().String(), "why", unwanted)
+	}
+	return m, unwanted == ""
+}
+
+func (c *connection) hand(ctx context.Context, m chat.Message) error {
+	if err := ctx.Err(); err != nil {
+		return err // and m may lack what could not be looked up
+	}
+	if err := c.handler.Message(ctx, m); err != nil {
+		return err
+	}
+	c.brought.Store(true)
+	c.stored(intakeFault)
+	return nil
+}
+
+// reportTimer passes on a timer when it is news. Every message in a disappearing
+// chat repeats it.
+func (c *connection) reportTimer(ctx context.Context, in chat.Address, timer *chat.Timer) error {
+	intake := &c.link.intake
+	known := intake.timers[in.JID]
+	if timer == nil || timer.SetAt.Before(known.SetAt) || *timer == known {
+		return nil
+	}
+	if err := c.handler.Update(ctx, []chat.Update{{Address: in, Timer: timer}}); err != nil {
+		return err
+	}
+	if intake.timers == nil {
+		intake.timers = map[chat.JID]chat.Timer{}
+	}
+	intake.timers[in.JID] = *timer
+	return nil
+}

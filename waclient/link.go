@@ -1,0 +1,275 @@
+// Package waclient is the link to WhatsApp, and the only part of the program
+// that knows whatsmeow. It speaks to the rest in the values of package chat.
+//
+// [Pair] makes a linked device and leaves its keys in device.db. [Open] loads
+// them, and [Link.Run] keeps one connection after another alive. Each
+// connection is a fresh whatsmeow client with a context of its own, and
+// cancelling that context is the one way in which a connection ends.
+//
+// That is also how nothing gets lost. A stanza is acknowledged only after the
+// [Handler] has stored it. When the handler or device.db fails, the context is
+// cancelled on the spot, so neither that stanza nor a later one is
+// acknowledged, and WhatsApp delivers them again, in order, on the next
+// connection. Delivery is therefore at least once.
+//
+// What must outlive the process and is no key, such as a ban, is in link.json,
+// which [ReadStatus] shows to other processes.
+package waclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/types/events"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+)
+
+// ErrPaired ends [Link.Run] when another process has linked an account. It may
+// be a different account, so the caller opens everything afresh.
+var ErrPaired = errors.New("an account has been linked")
+
+// errOffline is no *chat.Error, since the same call may succeed later.
+var errOffline = errors.New("not connected to WhatsApp")
+
+// connectPatience is how long a call that someone waits on waits for a connection.
+const connectPatience = 15 * time.Second
+
+// A Handler stores what arrives. Each function returns nil once its argument is
+// on disk, may be given the same thing again, and must return soon after its
+// context ends. A panic counts as an error. One function may run while another
+// does.
+type Handler struct {
+	// Message is called for one message at a time, in order. After an error
+	// nothing is acknowledged until that message has come again and been stored.
+	// It may call Lookup and Group.
+	Message func(context.Context, chat.Message) error
+	// History gets the past, about a thousand messages at a time.
+	History func(context.Context, []chat.History) error
+	// Update gets news of names, members, unread counts and timers. Members is
+	// empty but not nil for a group that the account has left.
+	Update func(context.Context, []chat.Update) error
+}
+
+// A Link is this program's device on an account. Its methods may be called from
+// any goroutine. Those that talk to WhatsApp need Run to be running.
+type Link struct {
+	dir    config.Dir
+	log    *slog.Logger
+	keys   *keys
+	device *store.Device // nil if there was none at Open
+	buffer *buffer       // likewise
+	people directory
+
+	intake     intake
+	chunkFiled chan struct{} // signals a new file in the history folder
+	reuploads  noticeboard[*events.MediaRetry]
+	pasts      noticeboard[[]chat.Address] // the chats in each answer to RequestHistory
+
+	saving sync.Mutex // orders writes of link.json; taken before mu
+
+	mu      sync.Mutex
+	record  record
+	phase   chat.State  // of the connection alone
+	conn    *connection // nil between connections
+	retryAt time.Time
+	faults  [faultSources]error
+	changed chan struct{} // closed and replaced when any of the above changes
+}
+
+// Open loads the device's keys, if there are any. It uses no network. Only one
+// process at a time may have a Link on a folder.
+func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) {
+	k, err := openKeys(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	device, err := k.device(ctx)
+	if err != nil {
+		k.close()
+		return nil, err
+	}
+	l := &Link{dir: dir, log: log, keys: k, record: readRecord(dir), phase: chat.Starting, changed: make(chan struct{})}
+	l.chunkFiled = make(chan struct{}, 1)
+	k.onFault(l.storageFailed)
+
+	// Run takes up a pairing once it is over. Its device may not log in before.
+	if l.record.Pairing = l.record.Pairing && pairingUnderWay(dir); l.record.Pairing {
+		return l, nil
+	}
+	l.amend(func(r *record) { r.follow(device, time.Now()) })
+	if device != nil {
+		l.device = device
+		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
+		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
+		device.EventBuffer = l.buffer
+	}
+	return l, nil
+}
+
+// Close releases the keys. Call it after Run has returned.
+func (l *Link) Close() error {
+	if l.buffer != nil {
+		l.buffer.close()
+	}
+	return l.keys.close()
+}
+
+// Status reports where the link stands. It does no I/O.
+func (l *Link) Status() chat.LinkStatus {
+	s, _ := l.watch()
+	return s
+}
+
+// watch returns the status, and a channel that is closed when it may have changed.
+func (l *Link) watch() (chat.LinkStatus, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.record.status(time.Now())
+	if !s.Linked || s.Cause != "" {
+		return s, l.changed
+	}
+	s.State, s.Ready, s.RetryAt = l.phase, l.phase == chat.Ready, l.retryAt
+	if s.Ready && l.record.Syncing {
+		s.State = chat.Syncing
+	}
+	if err := cmp.Or(l.faults[:]...); err != nil {
+		s.Cause, s.Advice = chat.Storage, storageAdvice(l.dir, err)
+	}
+	return s, l.changed
+}
+
+// change edits the fields under mu and wakes those who watch them.
+func (l *Link) change(edit func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit()
+	close(l.changed)
+	l.changed = make(chan struct{})
+}
+
+// kept returns a copy of the record.
+func (l *Link) kept() record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.record
+}
+
+// amend edits the record and, if that changed it, writes link.json. The link
+// carries on when the file cannot be written.
+func (l *Link) amend(edit func(*record)) {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	before := l.kept()
+	after := before
+	if edit(&after); after == before {
+		return
+	}
+	if err := after.write(l.dir); err != nil {
+		l.log.Warn("cannot save the link's status", "error", err)
+	}
+	l.change(func() { l.record = after })
+}
+
+// WaitReady returns once messages can be sent. It returns [chat.ErrNotLinked] at
+// once when there is no account.
+func (l *Link) WaitReady(ctx context.Context) error {
+	for {
+		s, changed := l.watch()
+		switch {
+		case !s.Linked:
+			return chat.ErrNotLinked
+		case s.Ready:
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// current returns the connection if it has logged in. That is a little before
+// the link is ready, as the first messages are.
+func (l *Link) current() (*connection, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case !l.record.linked():
+		return nil, chat.ErrNotLinked
+	case l.conn == nil || l.conn.ctx.Err() != nil || !l.conn.client.IsLoggedIn():
+		return nil, errOffline
+	}
+	return l.conn, nil
+}
+
+// await is current for calls that nobody repeats: it waits out a short outage,
+// and explains a longer one.
+func (l *Link) await(ctx context.Context) (*connection, error) {
+	patience := time.NewTimer(connectPatience)
+	defer patience.Stop()
+	for {
+		s, changed := l.watch()
+		if c, err := l.current(); !errors.Is(err, errOffline) {
+			return c, err
+		}
+		if s.Cause == "" || s.Cause == chat.Storage {
+			select {
+			case <-changed:
+				continue
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			case <-patience.C:
+			}
+		}
+		return nil, chat.Unavailable.Errorf("%v. %s", errOffline, cmp.Or(s.Advice, "Check the network and try again."))
+	}
+}
+
+// Logout removes this device from the account and erases its keys.
+//
+// While WhatsApp refuses the device it cannot be told. The keys are then erased
+// all the same, so that a new pairing is possible, and the error says so. Any
+// other error leaves the link as it was.
+func (l *Link) Logout(ctx context.Context) error {
+	c, err := l.await(ctx)
+	if err != nil {
+		if r := l.kept(); !r.linked() || r.Hold.Cause == "" {
+			return err
+		}
+		return cmp.Or(l.unlink(ctx, ""), chat.Unavailable.Errorf(
+			"the keys were erased here, but WhatsApp could not be told. On the phone, remove this device under Linked devices."))
+	}
+	if err := c.client.Logout(ctx); err != nil {
+		// WhatsApp may throw the device out before it answers.
+		select {
+		case <-c.ctx.Done():
+		case <-time.After(2 * lastWordWait):
+		}
+		if r, ok := errors.AsType[refusal](context.Cause(c.ctx)); !ok || r.cause != chat.LoggedOut {
+			return chat.Unavailable.Errorf("WhatsApp did not confirm the unlinking: %v. Try again, or remove this device under Linked devices on the phone.", err)
+		}
+	}
+	defer c.end(errors.New("unlinked"))
+	return l.unlink(ctx, "")
+}
+
+// unlink erases the account. The cause is empty when the user asked for it, and
+// that account of events prevails.
+func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
+	l.buffer.close()
+	err := l.keys.forget(context.WithoutCancel(ctx))
+	l.amend(func(r *record) {
+		if r.linked() || cause == "" {
+			r.unlink(cause)
+		}
+	})
+	return err
+}

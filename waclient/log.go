@@ -1,0 +1,87 @@
+package waclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"sync"
+
+	signallog "go.mau.fi/libsignal/logger"
+	"go.mau.fi/whatsmeow/binary"
+	walog "go.mau.fi/whatsmeow/util/log"
+)
+
+// maxErrorBytes cuts off errors that quote a whole web page.
+const maxErrorBytes = 300
+
+// A libraryLog passes on whatsmeow's warnings and errors. Its other levels hold
+// pairing secrets and whole stanzas, and are dropped.
+type libraryLog struct {
+	log    *slog.Logger
+	ended  <-chan struct{}    // after this, complaints are only echoes of the end
+	stanza func(*binary.Node) // if set, sees each stanza before whatsmeow does
+}
+
+func (l libraryLog) Sub(string) walog.Logger           { return l }
+func (l libraryLog) Errorf(format string, args ...any) { l.write(slog.LevelError, format, args) }
+func (l libraryLog) Warnf(format string, args ...any)  { l.write(slog.LevelWarn, format, args) }
+func (libraryLog) Infof(string, ...any)                {}
+
+func (l libraryLog) Debugf(_ string, args ...any) {
+	if l.stanza != nil && len(args) == 1 {
+		if node, ok := args[0].(*binary.Node); ok {
+			l.stanza(node)
+		}
+	}
+}
+
+func (l libraryLog) write(level slog.Level, format string, args []any) {
+	select {
+	case <-l.ended:
+		return
+	default:
+	}
+	safe := make([]any, len(args))
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case *binary.Node:
+			safe[i] = "<" + v.Tag + ">"
+		case binary.Node:
+			safe[i] = "<" + v.Tag + ">"
+		case error:
+			safe[i] = redact(v)
+		default:
+			safe[i] = arg
+		}
+	}
+	l.log.Log(context.Background(), level, "whatsmeow", "says", fmt.Sprintf(format, safe...))
+}
+
+// redact returns an error's text without the URL in it, which for media carries
+// a token.
+func redact(err error) string {
+	text := err.Error()
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		text = strings.Replace(text, e.Error(), e.Err.Error(), 1)
+	}
+	return valid(text[:min(len(text), maxErrorBytes)])
+}
+
+// silenceLibsignal keeps libsignal from printing to stdout, which belongs to MCP.
+// whatsmeow reports the same failures. libsignal formats each line before it asks
+// a logger, so none can be cheaper than this one.
+var silenceLibsignal = sync.OnceFunc(func() {
+	var quiet signallog.Loggable = silence{}
+	signallog.Setup(&quiet)
+})
+
+type silence struct{}
+
+func (silence) Debug(_, _ string)   {}
+func (silence) Info(_, _ string)    {}
+func (silence) Warning(_, _ string) {}
+func (silence) Error(_, _ string)   {}
+func (silence) Configure(string)    {}

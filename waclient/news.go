@@ -1,0 +1,146 @@
+package waclient
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"go.mau.fi/whatsmeow"
+	"go.mau.fi/whatsmeow/appstate"
+	"go.mau.fi/whatsmeow/types"
+	"go.mau.fi/whatsmeow/types/events"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// updateBatch keeps each call of Handler.Update short enough not to hold up a
+// message that waits for the same database.
+const updateBatch = 200
+
+// handleNews turns events about people and chats into updates.
+func (c *connection) handleNews(event any) bool {
+	switch e := event.(type) {
+	case *events.Receipt:
+		c.notePhone(e.Sender, e.Timestamp)
+		read := e.Type == types.ReceiptTypeRead || e.Type == types.ReceiptTypeReadSelf
+		if read && c.link.people.isSelf(e.Sender) {
+			return c.commit(c.about(e.Chat, e.RecipientAlt, chat.Update{Unread: new(0)}))
+		}
+	case *events.MarkChatAsRead:
+		if e.Action.GetRead() {
+			return c.owe(c.about(e.JID, types.EmptyJID, chat.Update{Unread: new(0)}))
+		}
+	case *events.Contact:
+		name := cmp.Or(e.Action.GetFullName(), e.Action.GetFirstName())
+		return c.owe(c.about(e.JID, parseJID(e.Action.GetLidJID()), chat.Update{Name: valid(name)}))
+	case *events.PushName:
+		if e.Message != nil { // those from history are reported together
+			return c.owe(c.about(e.JID, e.JIDAlt, chat.Update{PushName: valid(e.NewPushName)}))
+		}
+	case *events.BusinessName:
+		return c.owe(c.about(e.JID, types.EmptyJID, chat.Update{PushName: valid(e.NewBusinessName)}))
+	case *events.GroupInfo:
+		c.refetchGroup(e.JID)
+	case *events.JoinedGroup:
+		c.refetchGroup(e.JID)
+	case *events.PushNameSetting:
+		c.stayUnavailable()
+	case *events.AppStateSyncComplete:
+		switch e.Name {
+		case appstate.WAPatchCriticalBlock: // has the account's name
+			c.stayUnavailable()
+		case appstate.WAPatchCriticalUnblockLow: // has the address book, and raises no event for each entry
+			c.chores.add("list the contacts", c.reportContacts)
+		}
+	case *events.AppStateSyncError:
+		c.chores.add("repair "+string(e.Name), func(ctx context.Context) error { return c.repair(ctx, e) })
+	}
+	return true
+}
+
+// about returns the task that reports u of the person or group j.
+func (c *connection) about(j, hint types.JID, u chat.Update) task {
+	return func(ctx context.Context) error {
+		if u.Address = c.link.people.address(ctx, j, hint); u.Address.IsZero() {
+			return nil
+		}
+		return c.handler.Update(ctx, []chat.Update{u})
+	}
+}
+
+// repair fetches a broken collection of settings whole. If that was what broke,
+// it asks the phone for its copy.
+func (c *connection) repair(ctx context.Context, e *events.AppStateSyncError) error {
+	if e.FullSync {
+		_, err := c.client.SendPeerMessage(ctx, whatsmeow.BuildAppStateRecoveryRequest(e.Name))
+		return err
+	}
+	return c.client.FetchAppState(ctx, e.Name, true, false)
+}
+
+// refetchGroup asks for the whole group, since a notice holds only the change.
+func (c *connection) refetchGroup(j types.JID) {
+	c.chores.add("fetch the group "+j.String(), func(ctx context.Context) error {
+		u, err := c.link.Group(ctx, nameOf(j))
+		if chat.NotFound.Is(err) {
+			u = chat.Update{Address: chat.AddressOf(nameOf(j)), Members: []chat.Member{}}
+		} else if err != nil {
+			return err
+		}
+		return c.handler.Update(ctx, []chat.Update{u})
+	})
+}
+
+func (c *connection) reportGroups(ctx context.Context) error {
+	groups, err := c.client.GetJoinedGroups(ctx)
+	if err != nil {
+		return err
+	}
+	var updates []chat.Update
+	for _, info := range groups {
+		if u := c.link.people.group(ctx, info); u.Address.IsGroup() {
+			updates = append(updates, u)
+		}
+	}
+	return c.report(ctx, updates)
+}
+
+func (c *connection) reportContacts(ctx context.Context) error {
+	people := c.link.people
+	contacts, err := people.contacts.GetAllContacts(ctx)
+	if err != nil {
+		return err
+	}
+	// whatsmeow has a row for each of a person's names, and either may be the fuller.
+	var updates []chat.Update
+	index := map[chat.Address]int{}
+	for j, contact := range contacts {
+		a := people.address(ctx, j)
+		name, pushName := cmp.Or(contact.FullName, contact.FirstName), cmp.Or(contact.BusinessName, contact.PushName)
+		if a.IsZero() || name == "" && pushName == "" {
+			continue
+		}
+		if _, ok := index[a]; !ok {
+			index[a] = len(updates)
+			updates = append(updates, chat.Update{Address: a})
+		}
+		u := &updates[index[a]]
+		u.Name, u.PushName = cmp.Or(u.Name, valid(name)), cmp.Or(u.PushName, valid(pushName))
+	}
+	return c.report(ctx, updates)
+}
+
+// report gives the handler many updates, in batches.
+func (c *connection) report(ctx context.Context, updates []chat.Update) error {
+	for len(updates) > 0 {
+		n := 0
+		for rows := 0; n < len(updates) && rows < updateBatch; n++ {
+			rows += 1 + len(updates[n].Members)
+		}
+		if err := c.handler.Update(ctx, slices.Clip(updates[:n])); err != nil {
+			return err
+		}
+		updates = updates[n:]
+	}
+	return nil
+}

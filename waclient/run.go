@@ -1,0 +1,116 @@
+package waclient
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+const (
+	// A connection that lasted this long, or brought a message, was a good one,
+	// and the next try is quick again.
+	goodConnection = 5 * time.Second
+	// One that lasted this long shows that earlier refusals are a thing of the past.
+	lastingConnection = 10 * time.Minute
+	// pairingPoll is how often an unlinked holder looks at link.json.
+	pairingPoll = 200 * time.Millisecond
+)
+
+// Run keeps the link connected and gives h what arrives. It returns nil when ctx
+// ends. While there is no account it waits for [Pair] to link one, in any
+// process, and then returns [ErrPaired]. No call of h outlasts Run.
+func (l *Link) Run(ctx context.Context, h Handler) error {
+	defer l.change(func() { l.phase, l.retryAt = chat.Disconnected, time.Time{} })
+	var retry backoff
+	for l.awaitTurn(ctx) {
+		began := time.Now()
+		c := l.newConnection(ctx, h)
+		err := c.run()
+		if time.Since(began) > lastingConnection {
+			l.amend(func(r *record) { r.Strikes = 0 })
+		}
+		if why, ok := errors.AsType[refusal](err); ok {
+			l.refused(ctx, why)
+			continue
+		}
+		if ctx.Err() != nil || !l.kept().linked() {
+			break
+		}
+		if c.wasGood() && !errors.Is(err, errStorage) {
+			retry = backoff{}
+		}
+		wait := retry.next()
+		l.change(func() { l.retryAt = time.Now().Add(wait) })
+		l.log.Warn("no connection to WhatsApp", "why", redact(err), "retry", wait.Round(time.Millisecond))
+	}
+	return l.awaitPairing(ctx)
+}
+
+// awaitTurn waits out the back-off and any hold. It reports whether there is
+// then still reason to connect.
+func (l *Link) awaitTurn(ctx context.Context) bool {
+	for {
+		s, changed := l.watch()
+		if ctx.Err() != nil || !s.Linked {
+			return false
+		}
+		wait := time.Until(s.RetryAt)
+		if wait <= 0 {
+			l.amend(func(r *record) { r.Hold = hold{} })
+			return true
+		}
+		select {
+		case <-time.After(min(wait, clockCheck)):
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *Link) refused(ctx context.Context, why refusal) {
+	switch {
+	case why.cause == chat.LoggedOut:
+		if err := l.unlink(ctx, why.cause); err != nil {
+			l.log.Error("cannot erase the keys", "error", err)
+		}
+	case why.cause == chat.Outdated && l.refreshVersion(ctx):
+		l.log.Info("client version refreshed", "version", l.Status().ClientVersion)
+	case why.cause == chat.Outdated && ctx.Err() != nil:
+		// The refresh was cut short, and the next process deserves its own.
+	default:
+		l.amend(func(r *record) { r.refuse(why, time.Now()) })
+	}
+	if s := l.Status(); s.Cause == why.cause {
+		l.log.Error("WhatsApp refused the link", "cause", s.Cause, "advice", s.Advice)
+	}
+}
+
+// awaitPairing returns ErrPaired when there is a device and no pairing is under
+// way. Pair writes link.json before it starts, so one stat shows when to look,
+// and it is followed by its lock from then on, in case it dies.
+func (l *Link) awaitPairing(ctx context.Context) error {
+	var seen os.FileInfo
+	for pairing := false; ctx.Err() == nil; pause(ctx, pairingPoll) {
+		info, err := os.Stat(l.dir.Join(recordFile))
+		if err != nil || !pairing && seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
+			continue
+		}
+		pairing = pairingUnderWay(l.dir)
+		if !pairing {
+			device, err := l.keys.device(ctx)
+			if err != nil {
+				continue
+			}
+			// Our own device is still there if it could not be erased.
+			if device != nil && (l.device == nil || *device.NoiseKey.Pub != *l.device.NoiseKey.Pub) {
+				return ErrPaired
+			}
+		}
+		seen = info
+		l.change(func() { l.record.Pairing = pairing })
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package waclient
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.mau.fi/whatsmeow"
+	"go.mau.fi/whatsmeow/proto/waE2E"
+	"go.mau.fi/whatsmeow/types"
+
+	"whatsapp-channel/internal/chat"
+)
+
+const (
+	// ackTimeout is how long WhatsApp gets to accept a message. All other sends
+	// wait behind it, and a retry is safe.
+	ackTimeout = 20 * time.Second
+	// outreachRefused is WhatsApp's code for a first message that it will not carry.
+	outreachRefused = 463
+)
+
+// Sent describes a message that WhatsApp has accepted.
+type Sent struct {
+	Time  time.Time
+	Media *chat.Media // set for a file, which Download can then fetch
+}
+
+// MessageID returns an id in the shape of WhatsApp Web's. The same seed gives
+// the same id, so that a call that is repeated does not send twice.
+func MessageID(seed string) string {
+	sum := sha256.Sum256([]byte(seed))
+	return fmt.Sprintf("%s%X", whatsmeow.WebMessageIDPrefix, sum[:9])
+}
+
+// Send sends one message, and does not wait for a connection. A *chat.Error is
+// final. After any other error the message may or may not have gone, and should
+// be sent again with the same id.
+//
+// In a group, "@" and the digits of a member's number or LID is a mention.
+func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer) (Sent, error) {
+	c, err := l.current()
+	if err != nil {
+		return Sent{}, err
+	}
+	ctx, cancel := c.during(ctx)
+	defer cancel()
+	sent, err := c.send(ctx, to, id, out, timer)
+	if err != nil {
+		return Sent{}, sendError(err, to, l.Status().Restricted)
+	}
+	return sent, nil
+}
+
+func (c *connection) send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer) (Sent, error) {
+	if id == "" {
+		return Sent{}, chat.Invalid.Errorf("a message needs an id")
+	}
+	destination, err := c.destination(ctx, to)
+	if err != nil {
+		return Sent{}, err
+	}
+	message, err := c.compose(ctx, destination, out, timer)
+	if err != nil {
+		return Sent{}, err
+	}
+	if !out.Kind.IsChange() {
+		message.MessageContextInfo = &waE2E.MessageContextInfo{MessageSecret: c.secret(id)}
+	}
+	response, err := c.client.SendMessage(ctx, destination, message, whatsmeow.SendRequestExtra{ID: id, Timeout: ackTimeout})
+	if err != nil {
+		return Sent{}, err
+	}
+	sent := Sent{Time: cmp.Or(response.Timestamp, time.Now())}
+	body, _, _ := unwrap(message)
+	if shown := contentOf(body); shown.file != nil {
+		source := types.MessageSource{Chat: destination, Sender: response.Sender, IsGroup: to.IsGroup()}
+		sent.Media = describe(shown, &source, chat.Message{ID: id, FromMe: true})
+		sent.Media.Name = out.File.Name
+	}
+	return sent, nil
+}
+
+// secret returns the key that votes on a message are sealed with. It is the same
+// on every attempt, since we cannot know which attempt the recipient keeps.
+func (c *connection) secret(id string) []byte {
+	mac := hmac.New(sha256.New, c.link.device.NoiseKey.Priv[:])
+	mac.Write([]byte("message secret " + id))
+	return mac.Sum(nil)
+}
+
+// destination returns where to send. A number goes to whoever has it now.
+func (c *connection) destination(ctx context.Context, to chat.Address) (types.JID, error) {
+	switch {
+	case to.IsGroup(), to.JID.IsLID():
+		return jidOf(to.JID), nil
+	case !to.JID.IsNumber():
+		return types.EmptyJID, chat.Invalid.Errorf("%q is no person or group", to.JID)
+	}
+	if lid := cmp.Or(c.link.people.address(ctx, jidOf(to.JID)).LID, to.LID); lid != "" {
+		return jidOf(lid), nil
+	}
+	found, err := c.link.Lookup(ctx, []chat.JID{to.JID})
+	if err == nil && found[to.JID].IsZero() {
+		err = chat.NotFound.Errorf("%s is not on WhatsApp. Check the number and its country code.", to)
+	}
+	return wireJID(found[to.JID]), err
+}
+
+// sendError makes err final if sending again would end the same way.
+func sendError(err error, to chat.Address, restricted time.Time) error {
+	if final, ok := errors.AsType[*chat.Error](groupError(to.JID, err)); ok {
+		return final
+	}
+	switch code := statusCode(err); {
+	case code == outreachRefused:
+		until := "It gave no end time; this can last for days."
+		if !restricted.IsZero() {
+			until = "The restriction ends at " + clock(restricted) + "."
+		}
+		return chat.NotAllowed.Errorf("WhatsApp does not let this account start a chat with %s (error 463). %s "+
+			"Trying again can prolong it. Ask them to write first; existing chats still work.", to, until)
+	case code == http.StatusForbidden && to.IsGroup():
+		return chat.NotAllowed.Errorf("WhatsApp refused the message (error 403): this account has left %s, or only its admins may write there.", to)
+	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:
+		return chat.Invalid.Errorf("WhatsApp refused the message to %s with error %d. Sending it again unchanged will not help.", to, code)
+	}
+	return err
+}
+
+// statusCode returns the code with which WhatsApp refused a stanza, or 0.
+func statusCode(err error) int {
+	if e, ok := errors.AsType[*whatsmeow.IQError](err); ok {
+		return e.Code
+	}
+	if errors.Is(err, whatsmeow.ErrServerReturnedError) {
+		return trailingNumber(err)
+	}
+	return 0
+}
+
+// trailingNumber returns the code that whatsmeow gives only in an error's text.
+func trailingNumber(err error) int {
+	text := err.Error()
+	n, _ := strconv.Atoi(text[strings.LastIndex(text, " ")+1:])
+	return n
+}
+
+// MarkRead shows sender that these messages of theirs have been read, if the
+// account's privacy settings allow it.
+func (l *Link) MarkRead(ctx context.Context, in, sender chat.Address, ids ...string) error {
+	c, err := l.current()
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	ctx, cancel := c.during(ctx)
+	defer cancel()
+	return c.client.MarkRead(ctx, ids, time.Now(), wireJID(in), wireJID(sender))
+}
+
+// Typing shows or ends "typing…". A phone shows it for about ten seconds.
+func (l *Link) Typing(ctx context.Context, in chat.Address, on bool) error {
+	c, err := l.current()
+	if err != nil {
+		return err
+	}
+	state := types.ChatPresencePaused
+	if on {
+		state = types.ChatPresenceComposing
+	}
+	return c.client.SendChatPresence(ctx, wireJID(in), state, types.ChatPresenceMediaText)
+}
