@@ -32,6 +32,8 @@ type connection struct {
 	upSince time.Time     // set before that
 	brought atomic.Bool   // a message has been stored
 	chores  chores
+
+	imported int // the highest progress that a chunk of history claimed; importHistory's own
 }
 
 func (l *Link) newConnection(ctx context.Context, h Handler) *connection {

@@ -124,6 +124,9 @@ func (c *connection) importChunks() error {
 	for _, f := range files {
 		if path := filepath.Join(folder, f.Name()); filepath.Ext(path) == chunkSuffix {
 			err = cmp.Or(err, safely(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) }))
+			if err == nil { // a later chunk's progress does not count while an earlier one is missing
+				c.link.amend(func(r *record) { r.progress(c.imported) })
+			}
 		}
 	}
 	return err
@@ -172,7 +175,7 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 	if n.GetSyncType() == waE2E.HistorySyncType_ON_DEMAND || chunk.GetSyncType() == waHistorySync.HistorySync_ON_DEMAND {
 		l.pasts.post(chats)
 	} else {
-		l.amend(func(r *record) { r.progress(int(max(n.GetProgress(), chunk.GetProgress()))) })
+		c.imported = max(c.imported, int(min(max(n.GetProgress(), chunk.GetProgress()), 100)))
 	}
 	// WhatsApp drops the encrypted copy by itself in time, should this fail.
 	_ = c.client.DeleteMedia(ctx, whatsmeow.MediaHistory, n.GetDirectPath(), n.GetFileEncSHA256(), n.GetEncHandle())
@@ -182,7 +185,7 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 // progress records how far the sync after a pairing has come.
 func (r *record) progress(percent int) {
 	if r.Syncing {
-		r.SyncPercent = min(max(r.SyncPercent, percent), 100)
+		r.SyncPercent = max(r.SyncPercent, percent)
 		r.Syncing = r.SyncPercent < 100
 	}
 }

@@ -104,8 +104,9 @@ func (c *connection) stored(source int) {
 	l := c.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c.ctx.Err() == nil {
+	if l.faults[source] != nil && c.ctx.Err() == nil {
 		l.faults[source] = nil
+		l.announce()
 	}
 }
 

@@ -150,6 +150,11 @@ func (l *Link) change(edit func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit()
+	l.announce()
+}
+
+// announce wakes the watchers. It needs mu.
+func (l *Link) announce() {
 	close(l.changed)
 	l.changed = make(chan struct{})
 }
@@ -261,8 +266,8 @@ func (l *Link) Logout(ctx context.Context) error {
 	return l.unlink(ctx, "")
 }
 
-// unlink erases the account. The cause is empty when the user asked for it, and
-// that account of events prevails.
+// unlink erases the account. An empty cause means that the user asked for it, and
+// outranks the logout that WhatsApp reports as a result.
 func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
 	l.buffer.close()
 	err := l.keys.forget(context.WithoutCancel(ctx))
