@@ -9,12 +9,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"image/png"
 	"slices"
 	"strings"
 
-	"github.com/makiuchi-d/gozxing"
-	"github.com/makiuchi-d/gozxing/qrcode"
 	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/proto/waAdv"
 	"go.mau.fi/whatsmeow/proto/waCompanionReg"
@@ -97,25 +94,6 @@ func (s *Server) offerCodes(c *conn, data *waWa6.ClientPayload_DevicePairingRegi
 		refs = append(refs, leaf("ref", []byte(ref)))
 	}
 	c.send(el("iq", attrs{"from": types.ServerJID, "type": "set", "id": s.stanzaID(), "xmlns": "md"}, el("pair-device", nil, refs...)))
-}
-
-// ReadQR returns the text of the QR code in a PNG.
-func ReadQR(picture []byte) (string, error) {
-	img, err := png.Decode(bytes.NewReader(picture))
-	if err != nil {
-		return "", err
-	}
-	bitmap, err := gozxing.NewBinaryBitmapFromImage(img)
-	if err != nil {
-		return "", err
-	}
-	// The picture is no photo, and the search for a code in a photo sometimes
-	// takes a piece of the data for a corner mark.
-	code, err := qrcode.NewQRCodeReader().Decode(bitmap, map[gozxing.DecodeHintType]any{gozxing.DecodeHintType_PURE_BARCODE: true})
-	if err != nil {
-		return "", fmt.Errorf("no QR code in the picture: %w", err)
-	}
-	return code.GetText(), nil
 }
 
 // ScanPNG is Scan for a picture of the code.
