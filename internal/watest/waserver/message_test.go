@@ -139,6 +139,7 @@ func TestGroups(t *testing.T) {
 		equal(c, must(c.bob.Next(c.ctx)).Chat, team.JID)
 	}
 	team.Remove(c.owner)
+	equal(c, next[*events.GroupInfo](c).Leave[0], c.owner.LID)
 	_, err := c.client.SendMessage(c.ctx, team.JID, &waE2E.Message{Conversation: new("still here")})
 	equal(c, errors.Is(err, whatsmeow.ErrServerReturnedError), true)
 }
