@@ -71,7 +71,7 @@ func TestScanAgainAfterASecretRefresh(t *testing.T) {
 	var shown []bool
 	_, err := Pair(s.ctx, s.dir, s.log, Pairing{QR: func(code string, again bool) {
 		shown = append(shown, again)
-		go s.owner.Scan(s.ctx, code)
+		s.scan(s.owner, code)
 	}})
 	s.ok(err)
 	s.equal(shown, []bool{false, true})
@@ -81,7 +81,7 @@ func TestPairByCode(t *testing.T) {
 	s := unlinked(t)
 	_, err := Pair(s.ctx, s.dir, s.log, Pairing{Phone: "0555@s.whatsapp.net", Code: func(string) {}})
 	s.fails(err, chat.Invalid, "country code")
-	account, err := Pair(s.ctx, s.dir, s.log, Pairing{Phone: nameOf(s.owner.PN), Code: func(code string) { go s.owner.EnterCode(s.ctx, code) }})
+	account, err := Pair(s.ctx, s.dir, s.log, Pairing{Phone: nameOf(s.owner.PN), Code: func(code string) { go func() { _ = s.owner.EnterCode(s.ctx, code) }() }})
 	s.ok(err)
 	s.equal(account, address(s.owner))
 }
@@ -90,7 +90,7 @@ func TestPasskeyOnTheLastCode(t *testing.T) {
 	s := unlinked(t)
 	s.server.RequirePasskey()
 	s.server.SetCodes(1)
-	user := Pairing{QR: func(code string, _ bool) { go s.owner.Scan(s.ctx, code) }}
+	user := Pairing{QR: func(code string, _ bool) { s.scan(s.owner, code) }}
 	_, err := Pair(s.ctx, s.dir, s.log, user)
 	s.fails(err, chat.Unavailable, "needs a passkey")
 

@@ -86,9 +86,14 @@ func (s *scene) logText() string {
 
 func (s *scene) pair(phone *waserver.Phone) {
 	s.Helper()
-	account, err := Pair(s.ctx, s.dir, s.log, Pairing{QR: func(code string, _ bool) { go phone.Scan(s.ctx, code) }})
+	account, err := Pair(s.ctx, s.dir, s.log, Pairing{QR: func(code string, _ bool) { s.scan(phone, code) }})
 	s.ok(err)
 	s.equal(account, address(phone))
+}
+
+// scan does not wait for the phone. What came of it shows in the result of Pair.
+func (s *scene) scan(phone *waserver.Phone, code string) {
+	go func() { _ = phone.Scan(s.ctx, code) }()
 }
 
 // start opens and runs the link, as a new process would.
