@@ -1,0 +1,217 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// A Stage is how far a delivery has come. The schema's indexes name the numbers.
+type Stage int
+
+// A delivery moves down this list, and back to Queued when it is offered again.
+const (
+	Parked Stage = iota // it arrived while all was halted, and has not been looked at
+	Held                // too old to push without an admin's yes
+	Queued
+	Pushed // handed to a session, which has not shown that it saw it
+	Done
+)
+
+// A Delivery is one admitted message on its way to a session.
+type Delivery struct {
+	ID        int64 // in order of arrival
+	Chat      Key
+	Sender    Key
+	MessageID string
+	Target    string // the message that a change acts on
+	Kind      chat.Kind
+	Role      chat.Role
+	Row       int64  // the archived message, or 0 if Note is all there is
+	Note      string // the text without a Row; with one, what went wrong with its media
+	Skipped   int    // group messages before it that Claude was not shown
+	Aside     bool   // it needs no answer, so it is done once written
+	Prepared  bool   // its photo is downloaded, its voice transcribed
+
+	SentAt  time.Time
+	FreshAt time.Time // SentAt, or when an admin released it
+	MovedAt time.Time // when it reached its Stage
+
+	Stage   Stage
+	Session string // who has or had it; while Queued, the only one who may
+	Seq     int64  // its place in that session's stream; 0 if the session fetched it
+	Pushes  int    // completed writes, not counting the one at Seq
+	Offered bool   // a session may have seen it
+	Project string // the only folder whose sessions may have it
+	Prompt  int64  // the question whether to release it
+	SeenBy  string // the call whose result listed it
+}
+
+const deliveryColumns = `chat, sender, message_id, target, kind, role, row, note, skipped, aside, prepared,
+	sent_at, fresh_at, moved_at, stage, session, seq, pushes, offered, project, prompt, seen_by`
+
+const selectDeliveries = `SELECT id, ` + deliveryColumns + ` FROM deliveries `
+
+// live lets SQLite use the partial index, whatever stage is bound.
+const live = `WHERE stage < 4 AND stage = ? `
+
+func scanDelivery(s scanner) (d Delivery, err error) {
+	err = s.Scan(&d.ID, &d.Chat, &d.Sender, &d.MessageID, &d.Target, &d.Kind, &d.Role, &d.Row, &d.Note, &d.Skipped,
+		&d.Aside, &d.Prepared, (*millis)(&d.SentAt), (*millis)(&d.FreshAt), (*millis)(&d.MovedAt), &d.Stage,
+		&d.Session, &d.Seq, &d.Pushes, &d.Offered, &d.Project, &d.Prompt, &d.SeenBy)
+	return d, err
+}
+
+// Enqueue stores a new delivery, in place of any with the same message.
+func (tx *Tx) Enqueue(d Delivery) error {
+	var id any
+	if d.ID != 0 {
+		id = d.ID // content takes the place that its placeholder had
+	}
+	return tx.exec(`INSERT OR REPLACE INTO deliveries (id, `+deliveryColumns+`)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		id, d.Chat, d.Sender, d.MessageID, d.Target, d.Kind, d.Role, d.Row, d.Note, d.Skipped, d.Aside, d.Prepared,
+		millis(d.SentAt), millis(d.FreshAt), millis(d.MovedAt), d.Stage, d.Session, d.Seq, d.Pushes, d.Offered,
+		d.Project, d.Prompt, d.SeenBy)
+}
+
+// Move records that d has reached a stage, with whatever else changed on the way.
+func (tx *Tx) Move(d Delivery, to Stage) error {
+	if to == Done {
+		d.Note = ""
+	}
+	return tx.exec(`UPDATE deliveries SET stage = ?, moved_at = ?, role = ?, note = ?, session = ?, seq = ?,
+		pushes = ?, offered = ?, project = ?, seen_by = ? WHERE id = ?`,
+		to, millis(time.Now()), d.Role, d.Note, d.Session, d.Seq, d.Pushes, d.Offered, d.Project, d.SeenBy, d.ID)
+}
+
+// Prepared records that the work on a delivery's media is over, and how it failed.
+func (tx *Tx) Prepared(id int64, failure string) error {
+	return tx.exec(`UPDATE deliveries SET prepared = 1, note = ? WHERE id = ? AND stage < 4`, failure, id)
+}
+
+// Delivery finds the delivery of a message, at any stage.
+func (tx *Tx) Delivery(in, sender Key, messageID, target string) (Delivery, bool, error) {
+	return one(tx, scanDelivery, selectDeliveries+`WHERE message_id = ? AND sender = ? AND chat = ? AND target = ?`,
+		messageID, sender, in, target)
+}
+
+// A Line selects some of the deliveries in one chat.
+type Line struct {
+	Stage    Stage
+	Chat     Key
+	After    int64  // only later ids
+	Session  string // only this session's
+	NoGuests bool
+	NoAsides bool
+	Limit    int
+}
+
+// Line returns a chat's deliveries at one stage, oldest first.
+func (tx *Tx) Line(l Line) ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+live+`AND chat = ? AND id > ? AND ? IN ('', session)
+		AND NOT (? AND role = 'guest') AND NOT (? AND aside) ORDER BY id LIMIT +?`,
+		l.Stage, l.Chat, l.After, l.Session, l.NoGuests, l.NoAsides, l.Limit)
+}
+
+// ChatsAt returns the chats with a delivery at this stage. It hops from chat to
+// chat in the index, so a long queue costs no more than a short one.
+func (tx *Tx) ChatsAt(stage Stage) ([]Key, error) {
+	return all(tx, scalar[Key], `WITH RECURSIVE hop(chat) AS (
+			SELECT min(chat) FROM deliveries WHERE stage < 4 AND stage = ?1
+			UNION ALL
+			SELECT (SELECT min(chat) FROM deliveries WHERE stage < 4 AND stage = ?1 AND chat > hop.chat)
+			FROM hop WHERE chat IS NOT NULL)
+		SELECT chat FROM hop WHERE chat IS NOT NULL`, stage)
+}
+
+// Parked returns the oldest deliveries that have not been looked at.
+func (tx *Tx) Parked(limit int) ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`ORDER BY id LIMIT +?`, Parked, limit)
+}
+
+// PushedTo returns what a session has been handed and has not seen, oldest first.
+func (tx *Tx) PushedTo(session string) ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND session = ? ORDER BY id`, Pushed, session)
+}
+
+// SeenBy returns the deliveries that one call's result listed.
+func (tx *Tx) SeenBy(in Key, call string) ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+`WHERE chat = ? AND seen_by = ? ORDER BY id`, in, call)
+}
+
+// FinishAsides finishes the asides that a session has written, up to seq.
+func (tx *Tx) FinishAsides(session string, seq int64) error {
+	return tx.exec(`UPDATE deliveries SET stage = 4, note = '' WHERE stage = 3 AND aside AND session = ? AND seq <= ?`, session, seq)
+}
+
+// GuestChats returns the chats in which a guest waits for this session's answer.
+func (tx *Tx) GuestChats(session string) ([]Key, error) {
+	chats, err := all(tx, scalar[Key], `SELECT chat FROM deliveries INDEXED BY deliveries_guests
+		WHERE stage = 3 AND role = 'guest' AND session = ? AND NOT aside`, session)
+	slices.Sort(chats)
+	return slices.Compact(chats), err
+}
+
+// Unasked returns the held deliveries that no admin has been asked about.
+func (tx *Tx) Unasked() ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt = 0 ORDER BY id`, Held)
+}
+
+// AskedAbout ties all unasked deliveries to one prompt.
+func (tx *Tx) AskedAbout(prompt int64) error {
+	return tx.exec(`UPDATE deliveries SET prompt = ? `+live+`AND prompt = 0`, prompt, Held)
+}
+
+// Release moves the deliveries that a prompt asked about to Queued or Done.
+func (tx *Tx) Release(prompt int64, to Stage) error {
+	now := millis(time.Now())
+	return tx.exec(`UPDATE deliveries SET stage = ?, fresh_at = ?, moved_at = ?, prompt = 0 `+live+`AND prompt = ?`,
+		to, now, now, Held, prompt)
+}
+
+// LastDelivery returns the id of the newest delivery.
+func (tx *Tx) LastDelivery() (int64, error) {
+	id, _, err := one(tx, scalar[int64], `SELECT coalesce(max(id), 0) FROM deliveries`)
+	return id, err
+}
+
+// A Backlog counts what has not reached its end.
+type Backlog struct {
+	Queued     int `json:"queued"`
+	Held       int `json:"held"`
+	Unanswered int `json:"unanswered"`
+	Unsent     int `json:"unsent"`
+}
+
+func (b Backlog) String() string {
+	return fmt.Sprintf("%d queued, %d held, %d unanswered, %d waiting to be sent", b.Queued, b.Held, b.Unanswered, b.Unsent)
+}
+
+// Backlog counts the queues in both directions.
+func (tx *Tx) Backlog() (Backlog, error) {
+	b, _, err := one(tx, func(s scanner) (b Backlog, err error) {
+		err = s.Scan(&b.Queued, &b.Held, &b.Unanswered, &b.Unsent)
+		return b, err
+	}, `SELECT count(*) FILTER (WHERE stage IN (0, 2)), count(*) FILTER (WHERE stage = 1),
+		count(*) FILTER (WHERE stage = 3), (SELECT count(*) FROM outbox WHERE content IS NOT NULL)
+		FROM deliveries WHERE stage < 4`)
+	return b, err
+}
+
+// Prune forgets what was finished before this time.
+func (tx *Tx) Prune(before time.Time) error {
+	for _, query := range []string{
+		`DELETE FROM deliveries WHERE stage = 4 AND moved_at < ?`,
+		`DELETE FROM outbox WHERE content IS NULL AND posted_at < ?`,
+		`DELETE FROM prompts WHERE outcome != '' AND asked_at < ?`,
+		`DELETE FROM refusals WHERE at < ?`,
+	} {
+		if err := tx.exec(query, millis(before)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

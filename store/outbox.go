@@ -1,0 +1,80 @@
+package store
+
+import (
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// A Purpose says why something is sent, and so which right it needs when its
+// turn comes.
+type Purpose string
+
+// The purposes of a send.
+const (
+	Answer   Purpose = "answer"   // for a chat that may write; counts towards its cap
+	Notice   Purpose = "notice"   // the same, from this program, and not capped
+	Private  Purpose = "private"  // for an admin's direct chat only
+	Approved Purpose = "approved" // an admin said yes to these very bytes
+)
+
+// A Send is one message in the outbox.
+type Send struct {
+	ID        int64 // in order of posting
+	Chat      Key
+	MessageID string // the same on every attempt
+	Purpose   Purpose
+	Session   string         // whose words they are
+	Prompt    int64          // the question that it asks
+	Content   *chat.Outgoing // nil once it has gone or failed
+	Failure   *chat.Error
+	PostedAt  time.Time
+}
+
+const selectSends = `SELECT id, chat, message_id, purpose, session, prompt, content, failure, posted_at FROM outbox `
+
+func scanSend(s scanner) (m Send, err error) {
+	err = s.Scan(&m.ID, &m.Chat, &m.MessageID, &m.Purpose, &m.Session, &m.Prompt,
+		asJSON{&m.Content}, asJSON{&m.Failure}, (*millis)(&m.PostedAt))
+	return m, err
+}
+
+// Post puts a message at the end of its chat's line.
+func (tx *Tx) Post(m Send) error {
+	return tx.exec(`INSERT INTO outbox (chat, message_id, purpose, session, prompt, content, posted_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		m.Chat, m.MessageID, m.Purpose, m.Session, m.Prompt, asJSON{m.Content}, millis(time.Now()))
+}
+
+// Send finds a message that this program posted.
+func (tx *Tx) Send(messageID string) (Send, bool, error) {
+	return one(tx, scanSend, selectSends+`WHERE message_id = ?`, messageID)
+}
+
+// NextSend returns the first waiting message of a chat.
+func (tx *Tx) NextSend(to Key) (Send, bool, error) {
+	return one(tx, scanSend, selectSends+`WHERE content IS NOT NULL AND chat = ? ORDER BY id LIMIT 1`, to)
+}
+
+// UnsentChats returns the chats with a waiting message.
+func (tx *Tx) UnsentChats() ([]Key, error) {
+	return all(tx, scalar[Key], `SELECT DISTINCT chat FROM outbox WHERE content IS NOT NULL`)
+}
+
+// PromptSends returns the messages that ask a question, in order.
+func (tx *Tx) PromptSends(prompt int64) ([]Send, error) {
+	return all(tx, scanSend, selectSends+`WHERE prompt > 0 AND prompt = ? ORDER BY id`, prompt)
+}
+
+// FinishSend takes a message out of its line: sent, if failure is nil.
+func (tx *Tx) FinishSend(id int64, failure *chat.Error) error {
+	return tx.exec(`UPDATE outbox SET content = NULL, failure = nullif(?, 'null') WHERE id = ?`, asJSON{failure}, id)
+}
+
+// SpooledFiles returns the paths that a waiting message or an open prompt needs.
+func (tx *Tx) SpooledFiles() ([]string, error) {
+	return all(tx, scalar[string], `
+		SELECT atom FROM outbox, json_tree(content) WHERE content IS NOT NULL AND key = 'path' AND type = 'text'
+		UNION
+		SELECT atom FROM prompts, json_tree(subject) WHERE outcome = '' AND key = 'path' AND type = 'text'`)
+}

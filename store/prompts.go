@@ -1,0 +1,86 @@
+package store
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An Outcome is how a prompt ended.
+type Outcome string
+
+// The outcomes of a prompt.
+const (
+	Pending  Outcome = ""
+	Allowed  Outcome = "allowed"
+	Denied   Outcome = "denied"
+	Answered Outcome = "answered" // a poll
+	Closed   Outcome = "closed"   // without an answer from a phone
+)
+
+// A Prompt is a question to a phone.
+type Prompt struct {
+	ID        int64
+	Kind      string
+	Code      string          // what an admin types after yes or no; a poll has none
+	Call      string          // the call that asked, so that its retry asks nothing
+	Session   string          // the session that asked
+	Title     string          // one line, for lists
+	Tail      string          // the last message's text without its closing line, while open
+	Subject   json.RawMessage // what a yes sets in motion, while open
+	Awaited   bool            // the call is still there to take the answer
+	Outcome   Outcome
+	Answer    string // a poll's answer, or why it was closed
+	AskedAt   time.Time
+	ExpiresAt time.Time // zero is never
+}
+
+const selectPrompts = `SELECT id, kind, code, coalesce(call, ''), session, title, tail, subject, awaited,
+	outcome, answer, asked_at, expires_at FROM prompts `
+
+func scanPrompt(s scanner) (p Prompt, err error) {
+	err = s.Scan(&p.ID, &p.Kind, &p.Code, &p.Call, &p.Session, &p.Title, &p.Tail, asJSON{&p.Subject}, &p.Awaited,
+		&p.Outcome, &p.Answer, (*millis)(&p.AskedAt), (*millis)(&p.ExpiresAt))
+	return p, err
+}
+
+// AddPrompt stores an open prompt and returns its id.
+func (tx *Tx) AddPrompt(p Prompt) (int64, error) {
+	return tx.insert(`INSERT INTO prompts (kind, code, call, session, title, tail, subject, awaited, outcome, answer,
+		asked_at, expires_at) VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, '', '', ?, ?)`,
+		p.Kind, p.Code, p.Call, p.Session, p.Title, p.Tail, asJSON{p.Subject}, p.Awaited, millis(p.AskedAt), millis(p.ExpiresAt))
+}
+
+// Prompt finds a prompt by its id.
+func (tx *Tx) Prompt(id int64) (Prompt, bool, error) {
+	return one(tx, scanPrompt, selectPrompts+`WHERE id = ?`, id)
+}
+
+// PromptByCall finds the prompt that a call asked.
+func (tx *Tx) PromptByCall(call string) (Prompt, bool, error) {
+	return one(tx, scanPrompt, selectPrompts+`WHERE call = ?`, call)
+}
+
+// PromptByCode finds the newest prompt with this code.
+func (tx *Tx) PromptByCode(code string) (Prompt, bool, error) {
+	return one(tx, scanPrompt, selectPrompts+`WHERE code = ? ORDER BY id DESC LIMIT 1`, code)
+}
+
+// OpenPrompts returns the prompts that wait for an answer, oldest first.
+func (tx *Tx) OpenPrompts() ([]Prompt, error) {
+	return all(tx, scanPrompt, selectPrompts+`WHERE outcome = '' ORDER BY id`)
+}
+
+// EndPrompt records a prompt's outcome and drops what it showed.
+func (tx *Tx) EndPrompt(id int64, outcome Outcome, answer string) error {
+	return tx.exec(`UPDATE prompts SET outcome = ?, answer = ?, tail = '', subject = NULL WHERE id = ?`, outcome, answer, id)
+}
+
+// Abandon records that no call waits for the prompt any more.
+func (tx *Tx) Abandon(id int64) error {
+	return tx.exec(`UPDATE prompts SET awaited = 0 WHERE id = ?`, id)
+}
+
+// ForgetCall lets the call that asked a prompt ask again.
+func (tx *Tx) ForgetCall(id int64) error {
+	return tx.exec(`UPDATE prompts SET call = NULL WHERE id = ?`, id)
+}

@@ -1,0 +1,53 @@
+package store
+
+import "time"
+
+// SaveSession keeps a session's state, as JSON, for the next holder.
+func (tx *Tx) SaveSession(id string, state any) error {
+	return tx.exec(`INSERT OR REPLACE INTO sessions (id, state) VALUES (?, ?)`, id, asJSON{state})
+}
+
+// DropSession forgets a session that has ended.
+func (tx *Tx) DropSession(id string) error {
+	return tx.exec(`DELETE FROM sessions WHERE id = ?`, id)
+}
+
+// Sessions returns the states that the last holder saved.
+func Sessions[State any](tx *Tx) ([]State, error) {
+	return all(tx, func(s scanner) (state State, err error) {
+		err = s.Scan(asJSON{&state})
+		return state, err
+	}, `SELECT state FROM sessions`)
+}
+
+// A Route is what decides where a chat's messages go, and what the chat has
+// been told about it.
+type Route struct {
+	Chat    Key
+	Project string // the folder chosen with /use
+	Chosen  string // the session chosen there, which is preferred while it lasts
+	Spoke   string // the session that last spoke here
+	Label   string // the project that last spoke here
+	LastRow int64  // the last group message that was for Claude
+
+	Told        string // the trouble that the chat knows of
+	ToldAt      time.Time
+	ToldThrough int64 // deliveries up to this one need no further notice
+}
+
+// Route returns a chat's route, which is empty at first.
+func (tx *Tx) Route(in Key) (Route, error) {
+	r, _, err := one(tx, func(s scanner) (r Route, err error) {
+		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt), &r.ToldThrough)
+		return r, err
+	}, `SELECT project, chosen, spoke, label, last_row, told, told_at, told_through FROM routes WHERE chat = ?`, in)
+	r.Chat = in
+	return r, err
+}
+
+// SaveRoute stores a chat's route.
+func (tx *Tx) SaveRoute(r Route) error {
+	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at, told_through)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt), r.ToldThrough)
+}
