@@ -1,0 +1,218 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/store"
+	"whatsapp-channel/waclient"
+)
+
+const (
+	// EditWindow is how long phones accept an edit of a message.
+	EditWindow = 15 * time.Minute
+	// attemptTime bounds the wait for WhatsApp's acknowledgement, since sends
+	// share one lock. An upload gets more, by slowestUpload bytes a second.
+	attemptTime   = 20 * time.Second
+	slowestUpload = 20_000
+	// The pause between attempts doubles from firstPause to longestPause.
+	firstPause   = 100 * time.Millisecond
+	longestPause = 5 * time.Second
+	// maxAttempts on a working link keeps one message that can never go from
+	// blocking its chat for good. Attempts that an outage cut short do not count.
+	maxAttempts = 30
+)
+
+// Run sends what is posted until ctx ends. Each chat has its own courier, so an
+// upload to one does not hold up a prompt to another.
+func (o *Outbox) Run(ctx context.Context) {
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	busy := map[store.Key]bool{}
+	idle := make(chan store.Key)
+	for {
+		posted := o.posted.Next()
+		var chats []store.Key
+		var retry <-chan time.Time
+		if err := o.db.View(func(tx *store.Tx) (err error) { chats, err = tx.UnsentChats(); return err }); err != nil {
+			o.log.Error("cannot read the outbox", "err", err)
+			retry = time.After(longestPause)
+		}
+		for _, to := range chats {
+			if !busy[to] {
+				busy[to] = true
+				couriers.Go(func() {
+					o.carry(ctx, to)
+					select {
+					case idle <- to:
+					case <-ctx.Done():
+					}
+				})
+			}
+		}
+		select {
+		case <-posted:
+		case <-retry:
+		case to := <-idle:
+			delete(busy, to)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// carry sends a chat's messages in order, until there are none.
+func (o *Outbox) carry(ctx context.Context, key store.Key) {
+	pause, attempts := firstPause, 0
+	for ctx.Err() == nil {
+		more, err := o.sendNext(ctx, key, &attempts)
+		if err == nil {
+			if !more {
+				return
+			}
+			pause, attempts = firstPause, 0
+			continue
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		pause = min(2*pause, longestPause)
+		if attempts == 0 {
+			pause = min(pause, time.Second) // halted or unlinked: looking again costs one stat
+		}
+	}
+}
+
+// sendNext makes one attempt at a chat's first message. An error means that the
+// message is still first.
+func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (more bool, err error) {
+	if err := o.link.WaitReady(ctx); err != nil {
+		return true, err
+	}
+	if err := o.gate.Policy().Halted(); err != nil {
+		return true, err
+	}
+	var send store.Send
+	var to store.Peer
+	var refusal error
+	err = o.db.View(func(tx *store.Tx) (err error) {
+		if send, more, err = tx.NextSend(key); !more {
+			return err
+		}
+		if to, err = tx.Peer(key); err != nil {
+			return err
+		}
+		refusal, err = o.check(tx, send, to)
+		return err
+	})
+	if !more || err != nil {
+		return more, err
+	}
+	if refusal != nil {
+		return true, o.finish(send, to, waclient.Sent{}, chat.AsError(refusal))
+	}
+
+	limit := attemptTime
+	if file := send.Content.File; file != nil {
+		limit += time.Duration(file.Size/slowestUpload) * time.Second
+	}
+	attempt, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	sent, err := o.link.Send(attempt, to.Address, send.MessageID, *send.Content, to.Timer)
+	failure, final := errors.AsType[*chat.Error](err)
+	if err != nil && (!final || failure.Code == chat.NotLinked) {
+		if ctx.Err() == nil && o.link.Status().Ready {
+			*attempts++
+		}
+		if *attempts < maxAttempts {
+			o.log.Info("send will be tried again", "to", to.Address, "id", send.MessageID, "err", err)
+			return true, err
+		}
+		failure = chat.AsError(fmt.Errorf("WhatsApp did not confirm it in %d attempts: %w", maxAttempts, err))
+	}
+	return true, o.finish(send, to, sent, failure)
+}
+
+// check is the one place where the right to send is decided.
+func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
+	policy := o.gate.Policy()
+	switch send.Purpose {
+	case store.Private:
+		if !policy.IsAdminChat(to.Address) {
+			return chat.NotAllowed.Errorf("%s is no longer an admin", to.Address), nil
+		}
+	case store.Approved:
+		if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() {
+			if known, err := tx.HasWritten(to.Key); !known {
+				return chat.Unavailable.Errorf("WhatsApp bars this account from starting new chats until %s (error 463). "+
+					"Ask them to write first", until.Local().Format(time.DateTime)), err
+			}
+		}
+	default:
+		return policy.MayWrite(to.Address).Err(), nil
+	}
+	return nil, nil
+}
+
+// finish takes a message out of the line, and archives and audits it.
+func (o *Outbox) finish(send store.Send, to store.Peer, sent waclient.Sent, failure *chat.Error) error {
+	err := o.db.Update(func(tx *store.Tx) error {
+		tx.OnCommit(o.finished.Fire)
+		if err := tx.FinishSend(send.ID, failure); err != nil {
+			return err
+		}
+		if failure == nil {
+			return o.archive(tx, send, to, sent)
+		}
+		// Whoever posted it has been told "queued" and has gone.
+		if send.Purpose == store.Approved || send.Purpose == store.Answer && time.Since(send.PostedAt) > Patience {
+			return o.Warn(tx, "unsent "+string(to.Address.JID), time.Now().Add(-time.Minute),
+				fmt.Sprintf("A message to %s was not sent: %s", markup.Line(to.Label(), 60), failure.Message))
+		}
+		return nil
+	})
+	if err != nil {
+		o.log.Error("cannot record a send", "id", send.MessageID, "err", err)
+		return err
+	}
+	if file := send.Content.File; file != nil {
+		_ = os.Remove(file.Path) // the sweep of the spool gets what this misses
+	}
+	audit := []any{"to", to.Address, "id", send.MessageID, "kind", send.Content.Kind, "purpose", send.Purpose}
+	if failure != nil {
+		o.log.Warn("not sent", append(audit, "why", failure)...)
+	} else {
+		o.log.Info("sent", audit...)
+	}
+	return nil
+}
+
+// archive stores what was sent, since WhatsApp does not echo it to its sender.
+func (o *Outbox) archive(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) error {
+	policy, out := o.gate.Policy(), send.Content
+	if !policy.Keeps(to.Address) || out.Kind == chat.Reaction {
+		return nil
+	}
+	m := chat.Message{
+		ID: send.MessageID, Chat: to.Address, Sender: policy.Account(), Time: sent.Time, FromMe: true, Ours: true,
+		Kind: out.Kind, Text: strings.Join(append([]string{out.Text}, out.Options...), "\n- "), Media: sent.Media, Timer: to.Timer.After,
+	}
+	if out.Kind == chat.Edit {
+		m.Target = out.Target.ID
+		_, _, err := tx.Edit(m)
+		return err
+	}
+	if out.Target != nil {
+		m.ReplyTo = out.Target.ID
+	}
+	_, _, err := tx.Add(m)
+	return err
+}
