@@ -1,0 +1,104 @@
+package relay
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/store"
+)
+
+// pollLife is how long a choice is still likely to be about the work in hand.
+const pollLife = 24 * time.Hour
+
+// A Choice is a question with options, for anyone who is heard in one chat. Its
+// answer informs Claude and approves nothing.
+type Choice struct {
+	In       chat.Address `json:"in"`
+	Question string       `json:"question"`
+	Options  []string     `json:"options"`
+}
+
+// Poll puts a choice to its chat. A call that has asked before gets the same
+// prompt again.
+func (r *Relay) Poll(tx *store.Tx, c Choice, label, call, session string) (store.Prompt, error) {
+	if p, asked, err := tx.PromptByCall(call); asked || err != nil {
+		return p, err
+	}
+	to, err := tx.Meet(c.In)
+	if err != nil {
+		return store.Prompt{}, err
+	}
+	q := Question{Kind: Poll, Title: markup.Line(c.Question, 80), Subject: c, Call: call, Session: session, Life: pollLife}
+	p, err := r.open(tx, q, "")
+	if err != nil {
+		return p, err
+	}
+	poll := chat.Outgoing{Kind: chat.Poll, Text: label + c.Question, Options: c.Options}
+	if len(c.Options) == 0 {
+		poll.Kind = chat.Text
+	}
+	_, err = r.out.Post(tx, outbox.Letter{
+		To: to, Purpose: store.Answer, Parts: []chat.Outgoing{poll}, Call: call, Session: session, Prompt: p.ID,
+	})
+	return p, err
+}
+
+// hearPoll takes a vote, or a typed answer while the asker still waits for one.
+// Typed later, it is an ordinary message.
+func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role) (Answer, error) {
+	vote := m.Kind == chat.Vote
+	if !vote && m.Kind != chat.Text {
+		return Answer{}, nil
+	}
+	p, c, found, err := pollFor(tx, in, m)
+	if !found {
+		return Answer{Taken: vote}, err
+	}
+	text := m.Text
+	if vote {
+		chosen := slices.IndexFunc(c.Options, func(option string) bool {
+			hash := sha256.Sum256([]byte(option))
+			return slices.ContainsFunc(m.Votes, func(v []byte) bool { return bytes.Equal(v, hash[:]) })
+		})
+		if chosen < 0 {
+			return Answer{Taken: true}, nil // a vote taken back
+		}
+		text = c.Options[chosen]
+	}
+	p.Outcome, p.Answer = store.Answered, text
+	if in.Address.IsGroup() {
+		p.Answer = fmt.Sprintf("%s (from %s, %s)", markup.Line(text, 0), m.Sender, role)
+	}
+	_, err = r.end(tx, p, p.Outcome, p.Answer, "")
+	return Answer{Taken: true, Settled: &p}, err
+}
+
+// pollFor finds the open poll that m answers: the one that it points at, else
+// the oldest in a direct chat that it was written after.
+func pollFor(tx *store.Tx, in store.Peer, m chat.Message) (p store.Prompt, c Choice, found bool, err error) {
+	var candidates []store.Prompt
+	if about := m.Target + m.ReplyTo; about != "" {
+		p, _, err = promptAt(tx, in, about)
+		candidates = []store.Prompt{p}
+	} else if !in.Address.IsGroup() {
+		candidates, err = tx.OpenPrompts()
+	}
+	// WhatsApp stamps whole seconds, by a clock that is not ours.
+	const skew = 5 * time.Second
+	for _, p := range candidates {
+		if p.Kind != Poll || p.Outcome != store.Pending || m.Kind == chat.Text && (!p.Awaited || m.Time.Before(p.AskedAt.Add(-skew))) {
+			continue
+		}
+		if err := json.Unmarshal(p.Subject, &c); err != nil || c.In.Is(in.Address) {
+			return p, c, err == nil, err
+		}
+	}
+	return p, c, false, err
+}
