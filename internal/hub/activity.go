@@ -1,0 +1,39 @@
+package hub
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"whatsapp-channel/internal/markup"
+)
+
+// isOurTool reports whether Claude Code's name for a tool is one of this
+// program's, or the search that loads them. Neither is work worth showing.
+func isOurTool(tool string) bool {
+	return tool == "ToolSearch" || strings.HasPrefix(tool, "mcp__") && strings.Contains(tool, "whatsapp__")
+}
+
+// activity names a tool and a short subject. A tied group may read it, so it
+// leaves out what can hold a secret: arguments, queries, folders.
+func activity(tool string, input []byte) string {
+	var fields struct {
+		Description, Command, Pattern, URL string
+		Path                               string `json:"file_path"`
+	}
+	_ = json.Unmarshal(input, &fields) // what does not fit leaves no subject
+	var subject string
+	if words := strings.Fields(fields.Command); len(words) > 0 && !strings.Contains(words[0], "=") {
+		subject = filepath.Base(words[0])
+	} else if fields.Path != "" {
+		subject = filepath.Base(fields.Path)
+	} else if address, err := url.Parse(fields.URL); err == nil {
+		subject = address.Hostname()
+	}
+	if subject = cmp.Or(fields.Description, subject, fields.Pattern); subject != "" {
+		tool += ": " + subject
+	}
+	return markup.Line(tool, 80)
+}

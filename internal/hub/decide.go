@@ -1,0 +1,187 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/relay"
+	"whatsapp-channel/store"
+)
+
+// ErrWithdrawn is the cause that ends a call's context when the caller has gone
+// or lost interest. A context that ends for any other reason means that the
+// holder is leaving, and that the call will be made again.
+var ErrWithdrawn = errors.New("the call was withdrawn")
+
+// answerTime is how long a tool waits for a phone. Some clients give up on a
+// call after a minute. A later answer arrives as an event.
+const answerTime = 50 * time.Second
+
+// Permit asks the admins about a tool call, and waits for as long as it takes.
+func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.Outcome, error) {
+	var p store.Prompt
+	err := h.step(func(tx *store.Tx) (err error) {
+		if s := h.session(c.Session); s != nil && call.Input == nil {
+			call = s.withExactInput(call)
+		}
+		q := call.Question(h.nameOf(c))
+		q.Call, q.Session = c.Call, c.Session
+		p, err = h.relay.Ask(tx, q)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	p, err = h.relay.Wait(ctx, p.ID)
+	if err != nil && errors.Is(context.Cause(ctx), ErrWithdrawn) {
+		err = errors.Join(err, h.step(func(tx *store.Tx) error {
+			return h.closePermissions(tx, c.Session, "It is no longer needed.", func(open store.Prompt, _ relay.ToolCall) bool {
+				return open.Call == c.Call
+			})
+		}))
+	}
+	return p.Outcome, err
+}
+
+// nameOf names a caller to an admin.
+func (h *Hub) nameOf(c Caller) string {
+	if s := h.session(c.Session); s != nil && s.Kind != Agent {
+		return s.Name
+	}
+	return folder(cmp.Or(c.Project, "Claude"))
+}
+
+// closePermissions closes those of a session's permission prompts that fit.
+func (h *Hub) closePermissions(tx *store.Tx, session, why string, fits func(store.Prompt, relay.ToolCall) bool) error {
+	open, err := tx.OpenPrompts()
+	for _, p := range open {
+		var call relay.ToolCall
+		if err == nil && p.Session == session && p.Kind == relay.Permission && json.Unmarshal(p.Subject, &call) == nil && fits(p, call) {
+			err = h.relay.Close(tx, p, why)
+		}
+	}
+	return err
+}
+
+// dropPrompts closes an ended session's permission prompts. Its drafts and polls
+// stay open, since they do not need it.
+func (h *Hub) dropPrompts(tx *store.Tx, s *session) error {
+	open, err := tx.OpenPrompts()
+	for _, p := range open {
+		switch {
+		case err != nil || p.Session != s.ID:
+		case p.Kind == relay.Permission:
+			// A session that was only slow to come back will ask again.
+			err = errors.Join(h.relay.Close(tx, p, "Its session has ended."), tx.ForgetCall(p.ID))
+		default:
+			err = tx.Abandon(p.ID)
+		}
+	}
+	return err
+}
+
+// Choose sends a poll, and returns it with its answer if that comes in time.
+func (h *Hub) Choose(ctx context.Context, c Caller, to store.Peer, question string, options []string) (store.Prompt, error) {
+	p, err := h.decide(ctx, func(tx *store.Tx) (store.Prompt, error) {
+		label, err := h.label(tx, h.session(c.Session), to.Key)
+		if err != nil {
+			return store.Prompt{}, err
+		}
+		tx.OnCommit(func() { h.signs.answered(to.Address) })
+		return h.relay.Poll(tx, relay.Choice{In: to.Address, Question: question, Options: options}, label, c.Call, c.Session)
+	})
+	return p, h.warnOfCap(err)
+}
+
+// decide asks a question and waits a while. If the prompt that it returns is
+// still pending, the outcome will go to the session as an event.
+func (h *Hub) decide(ctx context.Context, ask func(*store.Tx) (store.Prompt, error)) (p store.Prompt, err error) {
+	if err := h.step(func(tx *store.Tx) error { p, err = ask(tx); return err }); err != nil {
+		return p, err
+	}
+	id := p.ID
+	bounded, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	if p, err = h.relay.Wait(bounded, id); err == nil || ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrWithdrawn) {
+		return p, err
+	}
+	err = h.step(func(tx *store.Tx) error {
+		if p, _, err = tx.Prompt(id); p.Outcome != store.Pending || err != nil {
+			return err
+		}
+		return tx.Abandon(id)
+	})
+	return p, err
+}
+
+// carryOut does what a settled prompt was asked for, in the step that stores the
+// answer. If no call waits any more, it turns the answer's delivery into an
+// event for the session that asked.
+func (h *Hub) carryOut(tx *store.Tx, in store.Peer, d *store.Delivery, p store.Prompt) (err error) {
+	allowed := p.Outcome == store.Allowed
+	switch {
+	case p.Kind == relay.Held:
+		stage := store.Done
+		if allowed {
+			stage = store.Queued
+		}
+		clear(h.skip)
+		h.wakeIn(0)
+		return tx.Release(p.ID, stage)
+	case p.Kind == relay.Draft && allowed:
+		err = h.sendDraft(tx, p)
+	case p.Kind == relay.Access && allowed:
+		err = h.changeAccess(tx, in, p)
+	}
+	if p.Awaited || err != nil {
+		return err
+	}
+	asker := h.session(p.Session)
+	if asker != nil && h.listens(asker) {
+		d.Session = asker.ID
+	} else if p.Kind != relay.Poll {
+		return nil
+	}
+	d.Stage, d.Kind, d.Row, d.Aside = store.Queued, kindOutcome, 0, p.Kind != relay.Poll
+	d.Note = fmt.Sprintf("(An admin %s [%s]: %s.)", p.Outcome, p.Code, p.Title)
+	if p.Kind == relay.Poll {
+		d.Note = fmt.Sprintf("Answer to your question “%s”: %s", p.Title, p.Answer)
+	}
+	return nil
+}
+
+// approvedCall names the letter that a yes to this call's draft posts.
+func approvedCall(call string) string { return call + "/approved" }
+
+func (h *Hub) sendDraft(tx *store.Tx, p store.Prompt) error {
+	var draft Draft
+	if err := json.Unmarshal(p.Subject, &draft); err != nil {
+		return err
+	}
+	to, err := tx.Meet(draft.To)
+	if err != nil {
+		return err
+	}
+	_, err = h.out.Post(tx, outbox.Letter{To: to, Purpose: store.Approved, Parts: draft.Parts, Call: approvedCall(p.Call), Session: p.Session})
+	return err
+}
+
+// refusal returns nil for a prompt that was allowed, else why nothing happened.
+func refusal(p store.Prompt, what string) error {
+	switch p.Outcome {
+	case store.Allowed:
+		return nil
+	case store.Pending:
+		return chat.NotApproved.Errorf("no admin has answered [%s] yet. The %s goes ahead by itself if one says yes within the hour. "+
+			"Do not ask again", p.Code, what)
+	case store.Denied:
+		return chat.NotApproved.Errorf("an admin said no to the %s. Do not try another way", what)
+	}
+	return chat.NotApproved.Errorf("the %s was not approved. %s", what, p.Answer)
+}

@@ -1,0 +1,147 @@
+package hub
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/relay"
+	"whatsapp-channel/store"
+)
+
+const (
+	// absentAfter gives a session that is starting or restarting time to attach.
+	absentAfter = 2 * time.Second
+	// silentAfter is how long a session may show no sign of life after a push.
+	silentAfter = 2 * time.Minute
+	// retellAfter is when a new message deserves a notice that the chat has had before.
+	retellAfter = time.Hour
+)
+
+// The troubles that a chat can have been told of.
+const (
+	toldAbsent = "absent"
+	toldSilent = "silent"
+)
+
+// explainSilence tells each chat whose message is getting nowhere, once.
+func (h *Hub) explainSilence(tx *store.Tx) error {
+	if h.policy.Halted() != nil {
+		return nil
+	}
+	for _, stage := range []store.Stage{store.Queued, store.Pushed} {
+		chats, err := tx.ChatsAt(stage)
+		if err != nil {
+			return err
+		}
+		for _, key := range chats {
+			if err := h.explainSilenceIn(tx, stage, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h *Hub) explainSilenceIn(tx *store.Tx, stage store.Stage, key store.Key) error {
+	if stage == store.Queued {
+		if err := h.dropStaleOffers(tx, key); err != nil {
+			return err
+		}
+	}
+	route, err := tx.Route(key)
+	if err != nil {
+		return err
+	}
+	line, err := tx.Line(store.Line{Stage: stage, Chat: key, After: route.ToldThrough, NoAsides: true, Limit: 1})
+	if len(line) == 0 {
+		return err
+	}
+	d := line[0]
+	var trouble, plain, cause string
+	switch s := h.choose(route, d, ""); {
+	case stage == store.Queued && s == nil && h.now.Sub(d.MovedAt) > absentAfter:
+		trouble, plain = toldAbsent, "Claude is not available right now. Your message is kept."
+		cause = absence(route, d)
+	case stage == store.Pushed && s != nil && s.Kind != Agent && min(h.now.Sub(d.MovedAt), h.now.Sub(s.lastLife)) > silentAfter:
+		trouble, plain = toldSilent, "Claude has not answered yet. Your message is kept."
+		if cause, err = silence(tx, s); err != nil {
+			return err
+		}
+	default:
+		return nil
+	}
+	if route.Told != trouble || h.now.Sub(route.ToldAt) > retellAfter {
+		route.Told, route.ToldAt = trouble, h.now
+		if err := h.tell(tx, key, plain, cause); err != nil {
+			return err
+		}
+	}
+	if route.ToldThrough, err = tx.LastDelivery(); err != nil {
+		return err
+	}
+	return tx.SaveRoute(route)
+}
+
+// dropStaleOffers gives up on what no session came back for within the hour.
+func (h *Hub) dropStaleOffers(tx *store.Tx, key store.Key) error {
+	line, err := tx.Line(store.Line{Stage: store.Queued, Chat: key, Limit: lineLength})
+	for _, d := range line {
+		if err == nil && (d.Offered || d.Aside) && h.now.Sub(d.FreshAt) > shelfLife {
+			err = h.shelve(tx, d)
+		}
+	}
+	return err
+}
+
+func absence(route store.Route, d store.Delivery) string {
+	const start = " Start one with:\n```\n" + LaunchLine + "\n```"
+	switch {
+	case d.Project != "":
+		return fmt.Sprintf("The session in %s ended before it answered. Your message is kept for an hour, for a new session in that folder.%s",
+			folder(d.Project), start)
+	case route.Chosen != "":
+		return fmt.Sprintf("This chat is tied to %s, which has no session running. Your message is kept. "+
+			"Start a session there, or pick another with /sessions and /use.", folder(route.Project))
+	}
+	return "No Claude Code session is listening. Your message is kept." + start
+}
+
+func folder(project string) string { return markup.Line(filepath.Base(project), 30) }
+
+func silence(tx *store.Tx, s *session) (string, error) {
+	open, err := tx.OpenPrompts()
+	cause := cmp.Or(s.Doubt, "It may be busy with a long task, or waiting at a dialog in the terminal")
+	if !s.Listening && s.Kind == Push {
+		cause = "It was probably started without the channel. Start it with:\n```\n" + LaunchLine + "\n```\nOr run whatsapp-channel doctor"
+	}
+	for _, p := range open {
+		if p.Session == s.ID && p.Kind == relay.Permission {
+			cause = "It is waiting for a yes or no to a permission request: see /status"
+		}
+	}
+	return fmt.Sprintf("No sign of life from %s for two minutes. Your message is kept. %s.", s.Name, cause), err
+}
+
+// tell gives a chat a notice: with its cause if only admins read there, else
+// plain. What may not show in the chat itself goes to the owner.
+func (h *Hub) tell(tx *store.Tx, key store.Key, plain, withCause string) error {
+	in, err := tx.Peer(key)
+	if err != nil {
+		return err
+	}
+	h.log.Info("told why there is no answer", "chat", in.Address)
+	if !h.mayShow(in.Address) {
+		return h.out.TellAdmins(tx, fmt.Sprintf("⚠️ About the chat with %s: %s", markup.Line(in.Label(), 60), withCause))
+	}
+	members, err := tx.Members(key)
+	if err != nil {
+		return err
+	}
+	if !h.policy.HasGuests(in.Address, members) {
+		plain = withCause
+	}
+	return h.out.Say(tx, in, store.Notice, "⚠️ "+plain)
+}

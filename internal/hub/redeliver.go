@@ -1,0 +1,174 @@
+package hub
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/relay"
+	"whatsapp-channel/store"
+)
+
+const (
+	// maxPushes is the first push and two more. A message that outlives three
+	// sessions may be what ends them.
+	maxPushes = 3
+	// heldQuiet lets a whole backlog arrive, so that one prompt covers it.
+	heldQuiet = time.Second
+	// heldListed is how many old messages a prompt spells out.
+	heldListed = 30
+	// heldLife is how long an admin has to release them.
+	heldLife = 7 * 24 * time.Hour
+)
+
+// takeBackUnreceived queues again what the last holder pushed and the session
+// never got. Nobody has seen it, so it carries no mark.
+func (h *Hub) takeBackUnreceived(tx *store.Tx, s *session, received int64) error {
+	if s.Turn != nil && s.Turn.Through > received {
+		s.Turn = nil
+	}
+	pushed, err := tx.PushedTo(s.ID)
+	for _, d := range pushed {
+		if err == nil && d.Seq > received {
+			if d.Seq = 0; !d.Aside {
+				d.Session = ""
+			}
+			err = tx.Move(d, store.Queued)
+		}
+	}
+	return err
+}
+
+// takeBack offers again whatever a session that has ended did not answer.
+func (h *Hub) takeBack(tx *store.Tx, s *session) error {
+	pushed, err := tx.PushedTo(s.ID)
+	for _, d := range pushed {
+		if err == nil {
+			err = h.offerAgain(tx, s, d)
+		}
+	}
+	return err
+}
+
+// reroute is called when a session may have begun to listen. It takes back what
+// went to a session on the off chance, and looks at the queue afresh.
+func (h *Hub) reroute(tx *store.Tx) error {
+	for _, s := range h.sessions {
+		if s.Kind != Push || h.listens(s) || s.gone {
+			continue
+		}
+		pushed, err := tx.PushedTo(s.ID)
+		if err != nil {
+			return err
+		}
+		for _, d := range pushed {
+			route, err := tx.Route(d.Chat)
+			if err != nil {
+				return err
+			}
+			better := h.choose(route, store.Delivery{Project: d.Project}, "")
+			if d.Seq > 0 && !d.Aside && better != nil && h.listens(better) {
+				if err := h.offerAgain(tx, s, d); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	clear(h.skip)
+	return h.dispatchAll(tx)
+}
+
+func (h *Hub) offerAgain(tx *store.Tx, from *session, d store.Delivery) error {
+	if d.Aside {
+		return tx.Move(d, store.Done)
+	}
+	// The agent marks a message seen before it acts, so this one it never began.
+	if from.Kind != Agent {
+		d.Offered = true
+		if d.Seq > 0 && d.Seq <= from.acked {
+			d.Pushes++
+		}
+		if from.Listening || d.Seq == 0 {
+			d.Project = from.Project
+		}
+	}
+	d.Session, d.Seq = "", 0
+	if d.Offered && (d.Pushes >= maxPushes || h.now.Sub(d.FreshAt) > shelfLife) {
+		return h.giveUp(tx, d)
+	}
+	return tx.Move(d, store.Queued)
+}
+
+// shelve deals with a queued delivery that is past its shelf life.
+func (h *Hub) shelve(tx *store.Tx, d store.Delivery) error {
+	switch {
+	case d.Aside:
+		return tx.Move(d, store.Done)
+	case d.Offered:
+		return h.giveUp(tx, d)
+	}
+	h.lastHeld = h.now
+	return tx.Move(d, store.Held)
+}
+
+// giveUp stops offering a message, and tells its chat.
+func (h *Hub) giveUp(tx *store.Tx, d store.Delivery) error {
+	if err := tx.Move(d, store.Done); err != nil {
+		return err
+	}
+	m, found, err := h.messageOf(tx, d)
+	if !found {
+		return err
+	}
+	h.log.Warn("given up", "chat", m.Chat, "id", m.ID, "pushes", d.Pushes)
+	// One notice covers all that a session leaves behind in a chat.
+	const together = 10 * time.Second
+	if first, err := tx.FirstWarning("given up "+string(m.Chat.JID), h.now.Add(-together)); !first {
+		return err
+	}
+	text := fmt.Sprintf("Claude never answered “%s”. It will not be offered again, and the same may go for what followed it. "+
+		"It may be partly done: check, and send it again if you still want it.", markup.Line(m.Body(), 80))
+	return h.tell(tx, d.Chat, text, text)
+}
+
+// askAboutHeld asks the admins, once, about the messages that waited too long.
+func (h *Hub) askAboutHeld(tx *store.Tx) error {
+	if h.now.Sub(h.lastHeld) < heldQuiet || len(h.policy.Admins()) == 0 {
+		return nil
+	}
+	held, err := tx.Unasked()
+	if len(held) == 0 {
+		return err
+	}
+	var lines []string
+	for _, d := range held[:min(len(held), heldListed)] {
+		m, found, err := h.messageOf(tx, d)
+		if err != nil {
+			return err
+		} else if found {
+			lines = append(lines, fmt.Sprintf("%s, %s: %s", m.Time.Local().Format("Jan 2 15:04"),
+				markup.Line(cmp.Or(m.SenderName, m.Sender.String()), 30), markup.Line(m.Body(), 100)))
+		}
+	}
+	title := count(len(held), "message") + " waited for over an hour"
+	body := title + ". Pass on to Claude?\n" + markup.Literal(strings.Join(lines, "\n"))
+	if more := len(held) - heldListed; more > 0 {
+		body += fmt.Sprintf("\n… and %d more", more)
+	}
+	p, err := h.relay.Ask(tx, relay.Question{
+		Kind: relay.Held, Heading: h.out.Label("") + "🕰️ Held messages", Title: title, Body: body, Life: heldLife,
+	})
+	if err != nil {
+		return err
+	}
+	return tx.AskedAbout(p.ID)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,215 @@
+package hub
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/store"
+)
+
+// progressAfter is how long a turn works before it shows progress, and the
+// least time between two changes of that line.
+const progressAfter = 10 * time.Second
+
+// A turn is one stretch of a model's work, as far as hooks or the agent reveal
+// it. One that was typed at the desk has no Mirror and owes nothing.
+type turn struct {
+	Through int64          // the last push that it took
+	Owed    []chat.Address // the chats that began it and have had no reply
+	Mirror  chat.Address   // the chat that may watch it, if any
+	Began   time.Time
+	Working bool      // it has shown itself, and is not merely expected
+	Reacted bool      // a reaction is the last thing that it did
+	Stop    bool      // an admin wants it ended
+	Line    string    // the id of its progress message
+	LineAt  time.Time // when that was sent
+
+	doing, shown string
+	shownAt      time.Time
+	blocked      bool // the phone knows that it waits at the terminal
+}
+
+// beginTurn starts the turn that these pushes set off.
+func (h *Hub) beginTurn(tx *store.Tx, s *session, pushes []store.Delivery) error {
+	t := &turn{Began: h.now}
+	for _, d := range pushes {
+		in, err := tx.Peer(d.Chat)
+		if err != nil {
+			return err
+		}
+		if t.Through = max(t.Through, d.Seq); !slices.Contains(t.Owed, in.Address) {
+			t.Owed = append(t.Owed, in.Address)
+		}
+	}
+	s.Turn, s.dirty = t, true
+	if len(t.Owed) == 1 {
+		return h.mirrorIfAllowed(tx, s, t, pushes[0].Chat)
+	}
+	// Its words may draw on all of those chats, so only an admin gets them.
+	watchers := append(slices.Clone(t.Owed), h.policy.Admins()...)
+	if i := slices.IndexFunc(watchers, h.policy.IsAdminChat); i >= 0 {
+		t.Mirror = watchers[i]
+	}
+	return nil
+}
+
+// mirrorIfAllowed lets the one chat that began a turn watch it, if that is an
+// admin's or is tied to the session.
+func (h *Hub) mirrorIfAllowed(tx *store.Tx, s *session, t *turn, key store.Key) error {
+	route, err := tx.Route(key)
+	if h.policy.IsAdminChat(t.Owed[0]) || h.isTied(route, s) {
+		t.Mirror = t.Owed[0]
+	}
+	return err
+}
+
+// creditTurns notes that a session has answered in a chat. The agent's child is
+// a session of its own, so its words count for the agent's turn there.
+func (h *Hub) creditTurns(speaker *session, in chat.Address, onlyReacted bool) {
+	for _, s := range h.sessions {
+		t := s.Turns[in.JID]
+		if s == speaker && s.Turn != nil {
+			t = s.Turn
+		} else if h.listens(speaker) {
+			continue
+		}
+		if t == nil || !slices.ContainsFunc(t.Owed, in.Is) {
+			continue
+		}
+		if t.Reacted, s.dirty = onlyReacted, true; !onlyReacted {
+			t.Owed = slices.DeleteFunc(t.Owed, in.Is)
+		}
+	}
+}
+
+// turns returns a session's running turns.
+func (s *session) turns() []*turn {
+	turns := slices.Collect(maps.Values(s.Turns))
+	if s.Turn != nil {
+		turns = append(turns, s.Turn)
+	}
+	return turns
+}
+
+// use notes the tool that a turn has turned to.
+func (t *turn) use(tool string, input []byte) {
+	if !isOurTool(tool) {
+		t.doing, t.Reacted = activity(tool, input), false
+	}
+}
+
+func (h *Hub) showProgress(tx *store.Tx) error {
+	for _, s := range h.sessions {
+		for _, t := range s.turns() {
+			if t.doing == t.shown || t.doing == "" || min(h.now.Sub(t.Began), h.now.Sub(t.shownAt)) < progressAfter {
+				continue
+			}
+			t.shown, t.shownAt = t.doing, h.now
+			if err := h.setLine(tx, s, t, "⏳ "+t.doing, true); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// setLine edits a turn's progress message. If there is none that can still be
+// edited, it sends one only when told to.
+func (h *Hub) setLine(tx *store.Tx, s *session, t *turn, text string, start bool) error {
+	editable := t.Line != "" && h.now.Sub(t.LineAt) < outbox.EditWindow-time.Minute
+	if t.Mirror.IsZero() || h.policy.Halted() != nil || !editable && !start {
+		return nil
+	}
+	letter, label, err := h.letterFor(tx, s, t.Mirror)
+	if err != nil {
+		return err
+	}
+	letter.Parts = []chat.Outgoing{outbox.Revision(t.Line, label+text)}
+	if !editable {
+		letter.Call, letter.Parts = rand.Text(), []chat.Outgoing{{Kind: chat.Text, Text: label + text}}
+		t.Line, t.LineAt, s.dirty = outbox.ID(letter.Call, 0), h.now, true
+	}
+	_, err = h.out.Post(tx, letter)
+	return err
+}
+
+// letterFor starts a letter in a session's name, and returns its label.
+func (h *Hub) letterFor(tx *store.Tx, s *session, in chat.Address) (outbox.Letter, string, error) {
+	to, err := tx.Meet(in)
+	if err != nil {
+		return outbox.Letter{}, "", err
+	}
+	letter := outbox.Letter{To: to, Purpose: store.Notice, Session: s.ID}
+	if s.Kind != Agent && h.policy.IsAdminChat(to.Address) {
+		letter.Purpose = store.Private // it was let through as an admin's, and goes only if that still holds
+	}
+	label, err := h.label(tx, s, to.Key)
+	return letter, label, err
+}
+
+// sayFor posts Markdown in a session's name.
+func (h *Hub) sayFor(tx *store.Tx, s *session, in chat.Address, call, markdown string) error {
+	if in.IsZero() || strings.TrimSpace(markdown) == "" {
+		return nil
+	}
+	letter, label, err := h.letterFor(tx, s, in)
+	if err != nil {
+		return err
+	}
+	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
+		return err
+	}
+	letter.Call = call
+	if _, err := h.out.Post(tx, letter); err != nil {
+		return err
+	}
+	return h.noteSpeaker(tx, s, letter.To.Key)
+}
+
+// An Ending is how a turn ended.
+type Ending struct {
+	Answer  string `json:"answer,omitempty"`  // the model's last words, sent unless it has replied
+	Trouble string `json:"trouble,omitempty"` // what went wrong, always sent
+	Stopped bool   `json:"stopped,omitempty"`
+}
+
+// finishTurn closes a turn's progress line and says what is left to say.
+func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, call string, end Ending) error {
+	for _, in := range t.Owed {
+		tx.OnCommit(func() { h.signs.answered(in) })
+	}
+	line, words := "✔️ Done in", end.Answer
+	switch {
+	case end.Stopped:
+		line, words = "⏹️ Stopped after", ""
+	case end.Trouble != "":
+		line, words = "✖️ Failed after", "⚠️ "+end.Trouble
+	case len(t.Owed) == 0 || t.Reacted:
+		words = ""
+	}
+	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), false); err != nil {
+		return err
+	}
+	return h.sayFor(tx, s, to, call, words)
+}
+
+// cutTurns closes the turns of a session that has ended.
+func (h *Hub) cutTurns(tx *store.Tx, s *session) (err error) {
+	if s.Turn != nil {
+		err = h.finishTurn(tx, s, s.Turn, chat.Address{}, "", Ending{Stopped: true})
+	}
+	for in, t := range s.Turns {
+		err = errors.Join(err, h.finishTurn(tx, s, t, chat.AddressOf(in), "", Ending{
+			Trouble: "The agent was shut down while it worked on your message. It may be partly done, so it is not run again. " +
+				"Send it again if you want that.",
+		}))
+	}
+	return err
+}
