@@ -1,0 +1,168 @@
+package ops
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/media"
+	"whatsapp-channel/store"
+)
+
+// The operations in this file are the owner's, at the command line. None is a
+// tool, and none crosses the socket.
+
+// mostRefusals is a screenful.
+const mostRefusals = 15
+
+// Rights is access.json as it applies, with what helps to change it.
+type Rights struct {
+	access.Summary
+	Refused []Refused `json:"refused"`
+	Groups  []Chat    `json:"groups"`
+}
+
+// Refused is a chat whose last message the gate turned away.
+type Refused struct {
+	ID   chat.JID  `json:"id"`
+	Name string    `json:"name"`
+	Why  string    `json:"why"`
+	At   time.Time `json:"at"`
+}
+
+// ShowAccess shows who may do what, who was refused, and the account's groups.
+var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _ None) (Rights, error) {
+	return view(c, func(tx *store.Tx) (Rights, error) {
+		rights := Rights{Summary: c.policy.Summary(), Refused: []Refused{}, Groups: []Chat{}}
+		refusals, err := tx.Refusals(mostRefusals)
+		if err != nil {
+			return rights, err
+		}
+		for _, r := range refusals {
+			in, err := tx.Peer(r.Chat)
+			if err != nil {
+				return rights, err
+			}
+			rights.Refused = append(rights.Refused, Refused{in.Address.JID, nameOf(in), r.Reason, r.At})
+		}
+		groups, err := tx.Groups()
+		for _, g := range groups {
+			rights.Groups = append(rights.Groups, Chat{ID: g.Address.JID, Name: g.Name})
+		}
+		return rights, err
+	})
+})
+
+func (r Rights) String() string {
+	lines := []string{strings.TrimSpace(r.Summary.String())}
+	if len(r.Refused) > 0 {
+		lines = append(lines, "\nRecently refused:")
+	}
+	for _, refused := range r.Refused {
+		lines = append(lines, fmt.Sprintf("  %s  %s: %s", refused.At.Local().Format(rowTime), refused.Name, markup.Line(refused.Why, 0)))
+	}
+	if len(r.Groups) > 0 {
+		lines = append(lines, "\nThe account's groups:")
+	}
+	for _, g := range r.Groups {
+		lines = append(lines, fmt.Sprintf("  %s  %s", g.ID, markup.Line(g.Name, 60)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// WhoArgs name a person or group, and for Allow a right.
+type WhoArgs struct {
+	Who   string       `json:"who"`
+	Right access.Right `json:"right,omitempty"`
+}
+
+// Changed is the outcome of an edit of access.json.
+type Changed struct {
+	OK     bool     `json:"ok"`
+	ID     chat.JID `json:"id"`
+	Hidden bool     `json:"hidden,omitempty"` // stored messages may no longer be read, and can be erased
+	text   string
+}
+
+func (c Changed) String() string { return c.text }
+
+// who finds a person or group for the owner, from whom no name is hidden.
+func (c *call) who(text string) (store.Peer, error) {
+	c.scope = chat.Scope{All: true}
+	return view(c, func(tx *store.Tx) (store.Peer, error) { return c.resolve(tx, text, Propose) })
+}
+
+// Allow gives someone a right.
+var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a WhoArgs) (Changed, error) {
+	who, err := c.who(a.Who)
+	if err != nil {
+		return Changed{}, err
+	}
+	self := c.policy.IsSelf(who.Address) && a.Right != access.Read
+	err = c.Gate.Edit(func(f *access.File) error {
+		if self {
+			f.SetSelfChat(true)
+			return nil
+		}
+		return f.Allow(who.Address.JID, a.Right)
+	})
+	if err != nil {
+		return Changed{}, err
+	}
+	c.Log.Info("access changed", "who", who.Address, "right", a.Right)
+	text := "%s may now write to Claude, as a guest."
+	switch {
+	case a.Right == access.Read:
+		text = "Claude may now read the chat with %s."
+	case c.Gate.Policy().IsAdminChat(who.Address):
+		text = "%s may now write to Claude and approve, as an admin."
+	case who.Address.IsGroup():
+		text = "The group %s may now write to Claude. Its members are guests, unless they are admins."
+	}
+	return Changed{OK: true, ID: who.Address.JID, text: fmt.Sprintf(text, who.Address)}, nil
+})
+
+// Remove takes all of someone's rights away.
+var Remove = define(Op{Name: "access remove", Place: Locally}, func(c *call, a WhoArgs) (_ Changed, err error) {
+	who := store.Peer{Address: chat.Address{JID: "*"}}
+	if a.Who != "*" {
+		if who, err = c.who(a.Who); err != nil {
+			return Changed{}, err
+		}
+	}
+	var listed bool
+	if err := c.Gate.Edit(func(f *access.File) error { listed = f.RemoveAddress(who.Address); return nil }); err != nil {
+		return Changed{}, err
+	}
+	stored, err := view(c, func(tx *store.Tx) ([]store.Message, error) { return tx.Messages(store.Page{Chat: who.Key, Limit: 1}) })
+	policy := c.Gate.Policy()
+	changed := Changed{OK: true, ID: who.Address.JID, Hidden: len(stored) > 0 && !policy.Keeps(who.Address), text: who.Address.String() + " is removed."}
+	switch {
+	case err != nil:
+		return Changed{}, err
+	case !listed && !changed.Hidden:
+		return Changed{}, chat.NotFound.Errorf("%s is not in access.json. To see who is, run: whatsapp-channel access show", who.Address)
+	case a.Who != "*" && policy.MayWrite(who.Address).Allowed:
+		changed.text += ` They can still write, because allowFrom has "*".`
+	case a.Who != "*" && policy.Keeps(who.Address):
+		changed.text += ` Claude can still read the chat, because readChats is "all".`
+	}
+	c.Log.Info("access changed", "who", who.Address, "right", "none")
+	return changed, nil
+})
+
+// Erase deletes a chat's stored messages and their files.
+var Erase = define(Op{Name: "erase", Place: Locally}, func(c *call, a WhoArgs) (Text, error) {
+	who, err := c.who(a.Who)
+	if err != nil {
+		return "", err
+	}
+	return "Its messages are erased.", c.DB.Update(func(tx *store.Tx) error {
+		files, err := tx.Erase(who.Key)
+		tx.OnCommit(func() { media.Remove(c.Dir, files...) })
+		return err
+	})
+})

@@ -1,0 +1,128 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/store"
+)
+
+// A Param is one argument of an operation, as its struct's tags declare it.
+type Param struct {
+	Name     string
+	Type     string // as JSON Schema names it; an array holds strings
+	Help     string
+	Required bool
+	field    []int
+}
+
+// Params lists an operation's arguments. One without omitempty is required.
+func (op *Op) Params() (params []Param) {
+	for field := range op.args.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		p := Param{Name: name, Type: "string", Help: field.Tag.Get("help"), Required: options == "", field: field.Index}
+		switch field.Type.Kind() {
+		case reflect.Int, reflect.Int64:
+			p.Type = "integer"
+		case reflect.Bool:
+			p.Type = "boolean"
+		case reflect.Slice:
+			p.Type = "array"
+		}
+		params = append(params, p)
+	}
+	return params
+}
+
+// Usage names the arguments, the optional ones with a question mark.
+func (op *Op) Usage() string {
+	var names []string
+	for _, p := range op.Params() {
+		if !p.Required {
+			p.Name += "?"
+		}
+		names = append(names, p.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// parse returns a pointer to the arguments, and their chat_id if they have one.
+func (op *Op) parse(raw json.RawMessage) (args any, chatID string, err error) {
+	invalid := func(problem string) error {
+		return chat.Invalid.Errorf("%s. %s takes: %s", markup.Line(problem, 200), op.Name, cmp.Or(op.Usage(), "no arguments"))
+	}
+	value := reflect.New(op.args)
+	if len(raw) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(value.Interface())
+	}
+	wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	for _, p := range op.Params() {
+		field := value.Elem().FieldByIndex(p.field)
+		switch {
+		case mistyped && wrong.Field == p.Name:
+			return nil, "", invalid(p.Name + " must be of type " + p.Type + ", not " + wrong.Value)
+		case err == nil && p.Required && field.IsZero():
+			return nil, "", invalid(p.Name + " is missing or empty")
+		case p.Name == "chat_id":
+			chatID = field.String()
+		}
+	}
+	if err != nil {
+		return nil, "", invalid(strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return value.Interface(), chatID, nil
+}
+
+// maxLimit is the most rows that one call returns. Longer reads go page by page.
+const maxLimit = 10_000
+
+func checkLimit(limit, usual int) (int, error) {
+	if limit < 0 || limit > maxLimit {
+		return 0, chat.Invalid.Errorf("limit must be from 1 to %d", maxLimit)
+	}
+	return cmp.Or(limit, usual), nil
+}
+
+// parseTime reads RFC 3339 or a date. Without a zone it is local time.
+func parseTime(text string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", rowTime, time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.TrimSpace(text), time.Local); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// Start is the cursor before a chat's first message.
+const Start = "#1"
+
+func cursor(row int64) string { return "#" + strconv.FormatInt(row, 36) }
+
+// bound reads a time, a cursor from an earlier result, or the id of a message in
+// the call's chat.
+func (c *call) bound(tx *store.Tx, name, text string) (store.Bound, error) {
+	if t, ok := parseTime(text); ok || text == "" {
+		return store.Bound{Time: t}, nil
+	}
+	if digits, ok := strings.CutPrefix(text, "#"); ok {
+		if row, err := strconv.ParseInt(digits, 36, 64); err == nil {
+			return store.Bound{Row: row}, nil
+		}
+	}
+	m, found, err := tx.Message(c.chat.Key, text)
+	if !found && err == nil {
+		err = chat.Invalid.Errorf("%s is %q, which is neither a time such as 2027-01-31 or 2027-01-31T09:00:00Z, nor a message id in this chat",
+			name, markup.Line(text, 60))
+	}
+	return store.Bound{Row: m.Row}, err
+}

@@ -1,0 +1,135 @@
+package ops
+
+import (
+	"fmt"
+	"strings"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/store"
+)
+
+// ChatsArgs are the arguments of ListChats.
+type ChatsArgs struct {
+	Query  string `json:"query,omitempty" help:"Part of a name or number"`
+	Unread bool   `json:"unread,omitempty" help:"Only chats with unread messages"`
+	Limit  int    `json:"limit,omitempty" help:"How many chats; 20 if left out"`
+}
+
+// A Chat is one line of the chat list.
+type Chat struct {
+	ID     chat.JID `json:"id"`
+	Name   string   `json:"name"`
+	Unread int      `json:"unread"`
+	TS     int64    `json:"ts"` // of its last message
+	shown  string
+}
+
+// Chats is the chat list, most recent first.
+type Chats struct {
+	Chats []Chat
+	More  bool
+}
+
+// ListChats lists the chats that may be read.
+var ListChats = define(Op{
+	Name: "list_chats", Right: Read, Place: Locally, ReadOnly: true,
+	Summary: "List the WhatsApp chats that you may read, most recent first, with unread counts.",
+}, func(c *call, a ChatsArgs) (list Chats, err error) {
+	if a.Limit, err = checkLimit(a.Limit, usualRows); err != nil {
+		return list, err
+	}
+	peers, err := view(c, func(tx *store.Tx) ([]store.Peer, error) {
+		return tx.Chats(store.ChatQuery{Scope: c.scope, Query: a.Query, Unread: a.Unread, Limit: a.Limit + 1})
+	})
+	list = Chats{Chats: []Chat{}, More: len(peers) > a.Limit}
+	for _, p := range peers[:min(len(peers), a.Limit)] {
+		list.Chats = append(list.Chats, Chat{p.Address.JID, p.Label(), p.Unread, p.LastAt.Unix(), nameOf(p)})
+	}
+	return list, err
+})
+
+func (l Chats) String() string {
+	lines := fit(l.Chats, func(c Chat) string {
+		line := fmt.Sprintf("%s %s %s", c.ID, Message{TS: c.TS}.Time(), c.shown)
+		if c.Unread > 0 {
+			line += fmt.Sprintf(": %d unread", c.Unread)
+		}
+		return line
+	})
+	return listing(lines, l.More || len(lines) < len(l.Chats), "No such chat among those that may be read.", "Raise limit, or narrow it with query.")
+}
+
+func listing(lines []string, more bool, ifEmpty, toContinue string) string {
+	if len(lines) == 0 {
+		return ifEmpty
+	}
+	if more {
+		lines = append(lines, "There are more. "+toContinue)
+	}
+	return markup.Inert(strings.Join(lines, "\n"))
+}
+
+// ContactsArgs are the arguments of ListContacts.
+type ContactsArgs struct {
+	Query string `json:"query,omitempty" help:"Part of a name or number"`
+	Group string `json:"group,omitempty" help:"List this group's members"`
+}
+
+// A Contact is a person.
+type Contact struct {
+	ID         chat.JID `json:"id"`
+	Name       string   `json:"name"`
+	Saved      bool     `json:"saved"` // the name is from the address book
+	GroupAdmin bool     `json:"groupAdmin,omitempty"`
+}
+
+// Contacts is a list of people.
+type Contacts []Contact
+
+// ListContacts lists the people in the chats that may be read.
+var ListContacts = define(Op{
+	Name: "list_contacts", Right: Read, Place: Locally, ReadOnly: true,
+	Summary: "Find people in the WhatsApp chats that you may read, or list a group's members. ~ marks a name that they chose themselves.",
+}, func(c *call, a ContactsArgs) (Contacts, error) {
+	if a.Group != "" {
+		if err := c.authorise(Read, a.Group); err != nil {
+			return nil, err
+		}
+		if !c.chat.Address.IsGroup() {
+			return nil, chat.Invalid.Errorf("%s is not a group. list_chats shows the groups", c.chat.Address)
+		}
+		c.scope = chat.Scope{JIDs: map[chat.JID]bool{c.chat.Address.JID: true}}
+	}
+	return view(c, func(tx *store.Tx) (Contacts, error) {
+		members, err := tx.Members(c.chat.Key)
+		if err != nil {
+			return nil, err
+		}
+		admins := map[chat.JID]bool{}
+		for _, m := range members {
+			admins[m.Address.JID] = m.Admin
+		}
+		people, err := tx.Contacts(a.Query, c.scope, maxLimit)
+		list := Contacts{}
+		for _, p := range people {
+			list = append(list, Contact{p.Address.JID, p.Name, p.Saved, admins[p.Address.JID]})
+		}
+		return list, err
+	})
+})
+
+func (l Contacts) String() string {
+	lines := fit(l, func(c Contact) string {
+		person := store.Peer{Address: chat.AddressOf(c.ID), Name: c.Name, Saved: c.Saved}
+		line := person.Address.String()
+		if c.Name != "" {
+			line += " " + nameOf(person)
+		}
+		if c.GroupAdmin {
+			line += ": group admin"
+		}
+		return line
+	})
+	return listing(lines, len(lines) < len(l), "Nobody like that is in a chat that may be read.", "Narrow it with query.")
+}

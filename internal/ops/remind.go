@@ -1,0 +1,50 @@
+package ops
+
+import (
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/hub"
+)
+
+// RemindArgs are the arguments of Remind.
+type RemindArgs struct {
+	Text   string `json:"text" help:"What the reminder says"`
+	DueAt  string `json:"due_at" help:"RFC 3339; without a zone it is local time, and a date alone is 09:00"`
+	Repeat string `json:"repeat,omitempty" help:"daily or weekly; once if left out"`
+	ChatID string `json:"chat_id,omitempty" help:"An admin's chat; the first admin's if left out"`
+}
+
+// Remind sets a reminder.
+var Remind = define(Op{
+	Name: "create_reminder", Right: AdminChat,
+	Summary: "Send an admin a WhatsApp reminder at a set time, once, daily or weekly. They list and cancel them with /reminders.",
+}, func(c *call, a RemindArgs) (Text, error) {
+	due, ok := parseTime(a.DueAt)
+	if len(a.DueAt) == len(time.DateOnly) {
+		const morning = 9 // nobody means midnight
+		due = time.Date(due.Year(), due.Month(), due.Day(), morning, 0, 0, 0, time.Local)
+	}
+	days, known := map[string]int{"": 0, "once": 0, "daily": 1, "weekly": 7}[a.Repeat]
+	switch now := time.Now(); {
+	case !ok || due.Before(now.Add(-time.Minute)):
+		return "", chat.Invalid.Errorf("due_at must be a time to come, in RFC 3339. It is now %s", now.Format(time.RFC3339))
+	case !known:
+		return "", chat.Invalid.Errorf("repeat is daily or weekly, or left out")
+	case utf8.RuneCountInString(a.Text) > maxNote:
+		return "", chat.Invalid.Errorf("text is over %d characters. Shorten it", maxNote)
+	}
+	if a.ChatID == "" {
+		admins := c.policy.Admins()
+		if len(admins) == 0 {
+			return "", chat.NotAllowed.Errorf("there is no admin to remind. Run: whatsapp-channel access allow NUMBER --admin")
+		}
+		if err := c.authorise(AdminChat, string(admins[0].JID)); err != nil {
+			return "", err
+		}
+	}
+	r, err := c.Hub.Remind(c.Caller, c.chat, a.Text, due, days)
+	return Text(fmt.Sprintf("Reminder %d is set for %s.", r.ID, hub.Schedule(r))), err
+})

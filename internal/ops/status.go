@@ -1,0 +1,102 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/store"
+	"whatsapp-channel/waclient"
+)
+
+// Status is the state of the link, the sessions and the queues.
+type Status struct {
+	chat.LinkStatus
+	Holder   int                 `json:"holder,omitempty"` // the process that holds the link
+	Sessions []hub.SessionStatus `json:"sessions"`
+	Backlog  store.Backlog       `json:"backlog"`
+	Prompts  int                 `json:"openPrompts"`
+	Halted   string              `json:"halted,omitempty"` // why nothing is pushed or sent
+	Warnings []string            `json:"warnings,omitempty"`
+}
+
+// GetStatus says where everything stands.
+var GetStatus = define(Op{
+	Name: "get_status", Place: Either, ReadOnly: true,
+	Summary: "Show the state of the WhatsApp link, the sessions and the queues, with advice if something is wrong.",
+}, func(c *call, _ None) (Status, error) {
+	status := Status{Sessions: []hub.SessionStatus{}, Warnings: c.policy.Warnings()}
+	if c.Hub != nil {
+		status.LinkStatus, status.Holder, status.Sessions = c.Link.Status(), os.Getpid(), c.Hub.Sessions(c.Session)
+	} else {
+		status.LinkStatus = waclient.ReadStatus(c.Dir)
+	}
+	if err := c.policy.Halted(); err != nil {
+		status.Halted = chat.AsError(err).Message
+	}
+	if _, err := config.LoadSettings(c.Dir); err != nil {
+		status.Warnings = append(status.Warnings, chat.AsError(err).Message)
+	}
+	err := c.DB.View(func(tx *store.Tx) (err error) {
+		if status.Backlog, err = tx.Backlog(); err != nil {
+			return err
+		}
+		open, err := tx.OpenPrompts()
+		status.Prompts = len(open)
+		return err
+	})
+	return status, err
+})
+
+func (s Status) String() string {
+	var text strings.Builder
+	line := func(when bool, format string, args ...any) {
+		if when {
+			fmt.Fprintf(&text, format+"\n", args...)
+		}
+	}
+	link := string(s.State)
+	if s.State == chat.Syncing {
+		link += fmt.Sprintf(" (%d%% of history)", s.SyncPercent)
+	}
+	if s.Linked {
+		link += ", as " + s.Account.String()
+	}
+	line(true, "Link: %s", link)
+	if !s.Linked {
+		s.Advice = cmp.Or(s.Advice, chat.ErrNotLinked.Error())
+	}
+	line(s.Advice != "", "%s", s.Advice)
+	line(!s.RetryAt.IsZero(), "Next attempt: %s", s.RetryAt.Local().Format(time.DateTime))
+	line(time.Now().Before(s.Restricted), "No new chats can be started until %s (error 463).", s.Restricted.Local().Format(time.DateTime))
+	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", s.PhoneSeen.Local().Format(rowTime))
+	line(s.Holder != 0, "Held by process %d", s.Holder)
+	for _, session := range s.Sessions {
+		state := "not known to listen"
+		if session.Listening {
+			state = "listening"
+		}
+		if session.You {
+			state += ", this one"
+		}
+		line(true, "Session %s: %s, %s", session.Name, session.Kind, state)
+		line(session.Doubt != "", "  %s", session.Doubt)
+	}
+	line(!s.Account.IsZero(), "Messages: %s. Open prompts: %d", s.Backlog, s.Prompts)
+	line(s.Halted != "", "Halted: %s", s.Halted)
+	for _, warning := range s.Warnings {
+		line(true, "Warning: %s", warning)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// Unlink logs the device out. The archive stays.
+var Unlink = define(Op{Name: "unlink"}, func(c *call, _ None) (Text, error) {
+	account := c.Link.Status().Account
+	return Text("Unlinked from " + account.String() + ". Its archive is kept."), c.Link.Logout(c.ctx)
+})
