@@ -1,0 +1,294 @@
+package holder
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/ops"
+)
+
+const (
+	// retryPause follows a failure that the next moment will not cure, such as a
+	// damaged database.
+	retryPause = 2 * time.Second
+	// farewellTime is how long the holder has to note that a session has ended.
+	farewellTime = 100 * time.Millisecond
+)
+
+// errLost means that the holder went before it answered.
+var errLost = errors.New("the holder has gone")
+
+// A Client calls operations, wherever they run and whoever holds the link.
+type Client struct {
+	node    *Node
+	project string
+	profile *hub.Profile // nil unless it is a session
+
+	events   chan hub.Event
+	received atomic.Int64
+	written  atomic.Int64
+
+	turn chan struct{} // held while connecting
+	line atomic.Pointer[line]
+	life context.Context
+	end  context.CancelFunc
+}
+
+// Client returns a client that is no session, acting from a project folder.
+func (n *Node) Client(project string) *Client {
+	c := &Client{node: n, project: project, turn: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// Session returns a client that is a session. It fills in the profile's ID, PID
+// and start. The session is attached whenever the client is connected: run Stay.
+func (n *Node) Session(p hub.Profile) *Client {
+	p.ID, p.PID, p.Started = rand.Text(), os.Getpid(), time.Now()
+	c := n.Client(p.Project)
+	c.profile, c.events = &p, make(chan hub.Event, hub.Window)
+	return c
+}
+
+// Connect reaches the holder, or becomes it.
+func (c *Client) Connect(ctx context.Context) error {
+	_, err := c.connect(ctx, true)
+	return err
+}
+
+// Stay keeps the client connected, which keeps some process holding the link,
+// until ctx ends or the client is closed.
+func (c *Client) Stay(ctx context.Context) {
+	var reported string
+	for {
+		var lost <-chan struct{}
+		var retry <-chan time.Time
+		if l, err := c.connect(ctx, true); err == nil {
+			lost = l.lost
+		} else if retry = time.After(retryPause); err.Error() != reported && ctx.Err() == nil && c.life.Err() == nil {
+			reported = err.Error()
+			c.node.log.Error("cannot reach the link", "err", err)
+		}
+		select {
+		case <-lost:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		case <-c.life.Done():
+			return
+		}
+	}
+}
+
+// Deliver gives a session's events to write, in order, until ctx ends or write
+// fails. Only an event that write has returned from counts as written.
+func (c *Client) Deliver(ctx context.Context, write func(hub.Event) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case event := <-c.events:
+			if err := write(event); err != nil {
+				return err
+			}
+			c.written.Store(event.Seq)
+			c.reportWritten()
+		}
+	}
+}
+
+func (c *Client) reportWritten() {
+	if l, seq := c.line.Load(), c.written.Load(); l != nil && seq > 0 {
+		l.send(frame{Wrote: seq})
+	}
+}
+
+// Close ends the client, and its session.
+func (c *Client) Close() {
+	c.end()
+	if l := c.line.Load(); l != nil {
+		_ = l.Conn.(*net.UnixConn).CloseWrite() // if it fails, the holder has gone already
+		select {
+		case <-l.lost:
+		case <-time.After(farewellTime):
+		}
+		l.Close()
+	}
+}
+
+// Call runs an operation with typed arguments.
+func Call[A any, R ops.Result](ctx context.Context, c *Client, op ops.Typed[A, R], args A) (R, error) {
+	return typed[R](args, func(raw json.RawMessage) (ops.Result, error) { return c.Do(ctx, op.Op, raw) })
+}
+
+// CallIfHeld is Call for what is not worth starting a link for. With no holder it
+// returns ErrNobody.
+func CallIfHeld[A any, R ops.Result](ctx context.Context, c *Client, op ops.Typed[A, R], args A) (R, error) {
+	return typed[R](args, func(raw json.RawMessage) (ops.Result, error) { return c.remote(ctx, op.Op, raw, false) })
+}
+
+func typed[R ops.Result](args any, do func(json.RawMessage) (ops.Result, error)) (none R, err error) {
+	raw, err := json.Marshal(args)
+	if err != nil {
+		return none, err
+	}
+	result, err := do(raw)
+	if err != nil {
+		return none, err
+	}
+	return result.(R), nil
+}
+
+// Do runs an operation in its place.
+func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.Result, error) {
+	if op.Place != ops.Locally {
+		result, err := c.remote(ctx, op, args, op.Place == ops.AtHolder || c.profile != nil)
+		if !errors.Is(err, ErrNobody) {
+			return result, err
+		}
+	}
+	env, err := c.node.env()
+	if err != nil {
+		return nil, err
+	}
+	env.Backfill = func(ctx context.Context, args ops.BackfillArgs) (ops.Backfilled, error) {
+		return CallIfHeld(ctx, c, ops.Backfill, args)
+	}
+	caller := hub.Caller{Project: c.project}
+	if c.profile != nil {
+		caller.Session = c.profile.ID
+	}
+	return op.Run(ctx, env, caller, args)
+}
+
+// remote puts one call to as many holders as it takes.
+func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, insist bool) (ops.Result, error) {
+	call := frame{Call: rand.Text(), Op: op.Name, Project: c.project, Args: args}
+	for {
+		l, err := c.connect(ctx, insist)
+		if err != nil {
+			return nil, err
+		}
+		switch answer, err := l.call(ctx, call); {
+		case errors.Is(err, errLost):
+		case err != nil:
+			return nil, err
+		case answer.Error != nil:
+			return nil, answer.Error
+		default:
+			return op.Decode(answer.Result)
+		}
+	}
+}
+
+// connect returns the client's line, opening one if the last was lost.
+func (c *Client) connect(ctx context.Context, insist bool) (*line, error) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if l := c.line.Load(); l != nil && !l.isLost() {
+		return l, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachTime)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	for c.life.Err() == nil {
+		conn, err := c.node.reach(ctx, insist)
+		if err != nil {
+			return nil, err
+		}
+		l := &line{wire: newWire(conn), lost: make(chan struct{})}
+		if err = c.greet(ctx, l); err == nil {
+			c.line.Store(l)
+			go c.listen(l)
+			c.reportWritten() // it may have moved on during the greeting
+			return l, nil
+		}
+		if l.Close(); !errors.Is(err, errLost) {
+			return nil, err
+		}
+	}
+	return nil, net.ErrClosed
+}
+
+func (c *Client) greet(ctx context.Context, l *line) error {
+	stop := context.AfterFunc(ctx, func() { l.Close() })
+	l.send(frame{Protocol: protocol, Profile: c.profile, Cursor: hub.Cursor{Received: c.received.Load(), Written: c.written.Load()}})
+	greeting, err := l.receive()
+	switch {
+	case !stop():
+		return chat.Unavailable.Errorf("the process that holds the link does not answer. It may be suspended: resume or close it")
+	case err != nil:
+		return errLost
+	case greeting.Protocol != protocol:
+		return errOtherVersion(greeting.PID)
+	case greeting.Error != nil:
+		return greeting.Error
+	}
+	return nil
+}
+
+// listen reads a line until it is lost or closed.
+func (c *Client) listen(l *line) {
+	defer close(l.lost)
+	defer l.Close()
+	for {
+		f, err := l.receive()
+		if err != nil {
+			return
+		}
+		if f.Event != nil {
+			c.events <- *f.Event // the hub keeps within the window, so there is room
+			c.received.Store(f.Event.Seq)
+		} else if answer, ok := l.calls.LoadAndDelete(f.Call); ok {
+			answer.(chan frame) <- f
+		}
+	}
+}
+
+// A line is a client's connection to one holder.
+type line struct {
+	*wire
+	calls sync.Map // call id to the channel for its answer
+	lost  chan struct{}
+}
+
+func (l *line) isLost() bool {
+	select {
+	case <-l.lost:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *line) call(ctx context.Context, call frame) (frame, error) {
+	answer := make(chan frame, 1)
+	l.calls.Store(call.Call, answer)
+	defer l.calls.Delete(call.Call)
+	l.send(call)
+	select {
+	case f := <-answer:
+		return f, nil
+	case <-l.lost:
+		if len(answer) > 0 {
+			return <-answer, nil
+		}
+		return frame{}, errLost
+	case <-ctx.Done():
+		l.send(frame{Call: call.Call, Withdraw: true})
+		return frame{}, ctx.Err()
+	}
+}

@@ -1,0 +1,161 @@
+// Package holder makes any number of processes share one link.
+//
+// The process that has the file lock is the holder: it runs the link and the
+// hub, and listens on a Unix socket. Every client dials that socket, the
+// holder's own too. A client that finds nobody there tries the lock, so when
+// the holder goes, its clients race for it, and the losers dial the winner. They
+// attach again and repeat their open calls under the same ids. No process knows
+// of another, or signals one.
+package holder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/store"
+	"whatsapp-channel/waclient"
+)
+
+const (
+	// redial is the pause between looks at a socket that is changing hands.
+	redial = 10 * time.Millisecond
+	// reachTime is how long a holder may take to appear and to answer.
+	reachTime = 8 * time.Second
+)
+
+// PassiveEnv is set for the stdio server of an agent's child, which must neither
+// hold the link nor take pushes.
+const PassiveEnv = "WHATSAPP_CHANNEL_CHILD"
+
+// ErrNobody means that no process holds the link.
+var ErrNobody = errors.New("no process holds the link")
+
+// A Node is this process's part in one state folder.
+type Node struct {
+	// Passive keeps the process from ever becoming the holder. Set it before use.
+	Passive bool
+
+	dir config.Dir
+	log *slog.Logger
+
+	mu     sync.Mutex
+	term   *term // set while this process holds the link
+	closed bool
+
+	localMu sync.Mutex
+	local   ops.Env
+	account chat.JID // whose archive local has open
+}
+
+// Open returns a Node. It touches nothing until a client needs it to.
+func Open(dir config.Dir, log *slog.Logger) *Node { return &Node{dir: dir, log: log} }
+
+// Dir returns the state folder.
+func (n *Node) Dir() config.Dir { return n.dir }
+
+// Log returns the folder's log.
+func (n *Node) Log() *slog.Logger { return n.log }
+
+// reach dials the holder. With insist, it waits for one or becomes it.
+func (n *Node) reach(ctx context.Context, insist bool) (net.Conn, error) {
+	for {
+		conn, err := dial(n.dir)
+		switch {
+		case err == nil:
+			return conn, nil
+		case !insist:
+			return nil, ErrNobody
+		}
+		if took, err := n.take(); err != nil {
+			return nil, err
+		} else if took {
+			continue
+		}
+		select {
+		case <-time.After(redial):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("cannot reach the process that holds the link: %w. Run: whatsapp-channel doctor", err)
+		}
+	}
+}
+
+// take makes this process the holder, if the lock is free.
+func (n *Node) take() (bool, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.closed:
+		return false, net.ErrClosed
+	case n.Passive || n.term != nil && !n.term.over():
+		return false, nil
+	}
+	if err := n.dir.Create(); err != nil {
+		return false, err
+	}
+	lock := flock.New(n.dir.Join("holder.lock"))
+	locked, err := lock.TryLock()
+	if !locked {
+		return false, err
+	}
+	n.term, err = begin(n.dir, n.log, lock)
+	return err == nil, err
+}
+
+// Close gives up the link, after at most linger for what is still being sent.
+// Close the clients first.
+func (n *Node) Close(linger time.Duration) {
+	n.mu.Lock()
+	n.closed = true
+	held := n.term
+	n.mu.Unlock()
+	if held != nil {
+		held.end(linger)
+	}
+	n.localMu.Lock()
+	defer n.localMu.Unlock()
+	if n.local.DB != nil {
+		n.local.DB.Close()
+	}
+}
+
+// env returns what local operations run on: the archive of the linked account,
+// or of the last one.
+func (n *Node) env() (ops.Env, error) {
+	n.localMu.Lock()
+	defer n.localMu.Unlock()
+	account := waclient.ReadStatus(n.dir).Account
+	if n.local.DB == nil || account.JID != n.account {
+		db, err := openArchive(n.dir, account)
+		if err != nil {
+			return ops.Env{}, err
+		}
+		if n.local.DB != nil {
+			n.local.DB.Close()
+		}
+		n.local, n.account = ops.Env{Dir: n.dir, DB: db, Gate: access.Open(n.dir), Log: n.log}, account.JID
+	} else if len(n.local.Gate.Policy().Unsettled()) == 0 {
+		return n.local, nil
+	}
+	return n.local, n.local.DB.View(func(tx *store.Tx) error { return hub.Recall(tx, n.local.Gate, account) })
+}
+
+// openArchive opens an account's archive. With no account it opens an empty one
+// in memory, so that everything runs as usual and finds nothing.
+func openArchive(dir config.Dir, account chat.Address) (*store.Store, error) {
+	if account.IsZero() {
+		return store.Open("")
+	}
+	return store.Open(dir.Archive(account.JID.User()))
+}

@@ -1,0 +1,203 @@
+package holder
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/waclient"
+)
+
+// A term is one process's time as the holder, for one account. A new pairing
+// ends it like any other departure, and the next term opens the new account.
+type term struct {
+	env  ops.Env
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+// begin opens everything and starts to serve. It owns the lock from here on.
+func begin(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *term, err error) {
+	ctx, stop := context.WithCancel(context.Background())
+	t := &term{env: ops.Env{Dir: dir, Gate: access.Open(dir), Log: log}, stop: stop, done: make(chan struct{})}
+	release := func() {
+		stop()
+		if t.env.DB != nil {
+			t.env.DB.Close()
+		}
+		if t.env.Link != nil {
+			t.env.Link.Close()
+		}
+		_ = lock.Unlock() // exiting frees it in any case
+		close(t.done)
+	}
+	listener, err := t.open(ctx)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	log.Info("holding the link", "pid", os.Getpid())
+	go func() {
+		defer release()
+		var clients sync.WaitGroup
+		clients.Go(func() { t.accept(ctx, listener, &clients) })
+		if err := t.env.Hub.Run(ctx); err != nil && !errors.Is(err, waclient.ErrPaired) {
+			log.Error("the link has stopped", "err", err)
+		}
+		stop()
+		clients.Wait()
+	}()
+	return t, nil
+}
+
+func (t *term) open(ctx context.Context) (_ net.Listener, err error) {
+	env := &t.env
+	if env.Link, err = waclient.Open(ctx, env.Dir, env.Log); err != nil {
+		return nil, err
+	}
+	if env.DB, err = openArchive(env.Dir, env.Link.Status().Account); err != nil {
+		return nil, err
+	}
+	if env.Hub, err = hub.New(env.Dir, env.DB, env.Gate, env.Link, env.Log); err != nil {
+		return nil, err
+	}
+	return listen(env.Dir)
+}
+
+func (t *term) over() bool {
+	select {
+	case <-t.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *term) end(linger time.Duration) {
+	if t.env.Link.Status().Ready {
+		ctx, cancel := context.WithTimeout(context.Background(), linger)
+		_ = t.env.Hub.Outbox().Drain(ctx) // what is left waits for the next holder
+		cancel()
+	}
+	t.stop()
+	<-t.done
+}
+
+func (t *term) accept(ctx context.Context, listener net.Listener, clients *sync.WaitGroup) {
+	context.AfterFunc(ctx, func() { listener.Close() })
+	for ctx.Err() == nil {
+		conn, err := listener.Accept()
+		if err != nil {
+			time.Sleep(redial) // closed, or out of descriptors for the moment
+			continue
+		}
+		clients.Go(func() { t.serve(ctx, newWire(conn)) })
+	}
+}
+
+// serve answers one client until it goes or the term ends.
+func (t *term) serve(term context.Context, w *wire) {
+	defer w.Close()
+	defer context.AfterFunc(term, func() { w.Close() })()
+	hello, err := w.receive()
+	if err != nil {
+		return
+	}
+	var session string
+	var stream <-chan hub.Event
+	greeting := frame{Protocol: protocol, PID: os.Getpid()}
+	if hello.Protocol == protocol && hello.Profile != nil {
+		session = hello.Profile.ID
+		if stream, err = t.env.Hub.Attach(*hello.Profile, hello.Cursor); err != nil {
+			greeting.Error = chat.AsError(err)
+		}
+	}
+	w.send(greeting)
+
+	ctx, withdraw := context.WithCancelCause(term)
+	var work sync.WaitGroup
+	work.Go(func() {
+		for {
+			select {
+			case event := <-stream:
+				w.send(frame{Event: &event})
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	if hello.Protocol == protocol && err == nil {
+		t.takeCalls(ctx, w, session, &work)
+	}
+	// A session outlives its holder: it ends only if it is the one that left.
+	if stream != nil && term.Err() == nil {
+		if err := t.env.Hub.Detach(stream); err != nil {
+			t.env.Log.Error("cannot end a session", "err", err)
+		}
+	}
+	withdraw(hub.ErrWithdrawn)
+	w.Close()
+	work.Wait()
+}
+
+func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *sync.WaitGroup) {
+	var running sync.Map // call id to the function that withdraws it
+	for {
+		f, err := w.receive()
+		switch {
+		case err != nil:
+			return
+		case f.Wrote > 0:
+			t.env.Hub.Wrote(session, f.Wrote)
+		case f.Withdraw:
+			if withdraw, ok := running.Load(f.Call); ok {
+				withdraw.(context.CancelCauseFunc)(hub.ErrWithdrawn)
+			}
+		default:
+			ctx, withdraw := context.WithCancelCause(ctx)
+			running.Store(f.Call, withdraw)
+			work.Go(func() {
+				// A call that was cut short gets no answer, so it is put to the next holder.
+				if answer := t.run(ctx, session, f); ctx.Err() == nil {
+					w.send(answer)
+				}
+				running.Delete(f.Call)
+				withdraw(nil)
+			})
+		}
+	}
+}
+
+func (t *term) run(ctx context.Context, session string, f frame) frame {
+	answer := frame{Call: f.Call}
+	op := ops.Named(f.Op)
+	if op == nil || op.Place == ops.Locally {
+		answer.Error = chat.AsError(errOtherVersion(os.Getpid()))
+		return answer
+	}
+	result, err := op.Run(ctx, t.env, hub.Caller{Call: f.Call, Session: session, Project: f.Project}, f.Args)
+	if err == nil {
+		answer.Result, err = json.Marshal(result)
+	}
+	if err != nil {
+		answer.Error = chat.AsError(err)
+	}
+	return answer
+}
+
+func errOtherVersion(pid int) error {
+	return chat.Unavailable.Errorf("process %d holds the link and is another version of whatsapp-channel. "+
+		"Restart that session or service, and this one carries on by itself", pid)
+}
