@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/ops"
+)
+
+// anyWords lets a number be typed with its spaces and no quotes.
+const anyWords = 10
+
+func (a *app) access() *cobra.Command {
+	show := func(ctx context.Context, _ []string) error {
+		return a.print(holder.Call(ctx, a.client, ops.ShowAccess, ops.None{}))
+	}
+	cmd := command("access", "Show or change who may do what", "access show", 0, 0, show)
+	cmd.Args = cobra.NoArgs
+	cmd.AddCommand(
+		command("show", "Show the rights, recent refusals and the account's groups", "access show", 0, 0, show),
+		a.allow(), a.remove(),
+	)
+	return cmd
+}
+
+func (a *app) allow() *cobra.Command {
+	var admin, read bool
+	cmd := command("allow WHO", "Let a person or group write to Claude", `access allow "+1 555 555 0142" --admin`, 1, anyWords,
+		func(ctx context.Context, args []string) error {
+			who := ops.WhoArgs{Who: strings.Join(args, " "), Right: access.Write}
+			if admin {
+				who.Right = access.Admin
+			} else if read {
+				who.Right = access.Read
+			}
+			return a.print(holder.Call(ctx, a.client, ops.Allow, who))
+		})
+	cmd.Flags().BoolVar(&admin, "admin", false, "also let them approve and use phone commands")
+	cmd.Flags().BoolVar(&read, "read", false, "only let Claude read the chat")
+	cmd.MarkFlagsMutuallyExclusive("admin", "read")
+	return cmd
+}
+
+func (a *app) remove() *cobra.Command {
+	var erase bool
+	cmd := command("remove WHO", "Take away all of a person's or group's rights", "access remove +15555550142 --erase", 1, anyWords,
+		func(ctx context.Context, args []string) error {
+			changed, err := holder.Call(ctx, a.client, ops.Remove, ops.WhoArgs{Who: strings.Join(args, " ")})
+			if err := a.print(changed, err); err != nil || !changed.Hidden {
+				return err
+			}
+			if !erase && !a.json && isTerminal(os.Stdin) {
+				if erase, err = confirm(ctx, "The chat is now hidden. Erase its stored messages too?", false); !erase {
+					return err
+				}
+			}
+			said := ops.Text("The chat is now hidden. To erase its stored messages, run this again with --erase.")
+			if erase {
+				said, err = holder.Call(ctx, a.client, ops.Erase, ops.WhoArgs{Who: string(changed.ID)})
+			}
+			if err == nil && !a.json {
+				fmt.Println(said)
+			}
+			return err
+		})
+	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, without asking")
+	return cmd
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/ops"
+)
+
+// anyQuery lets a search be typed without quotes.
+const anyQuery = 100
+
+func (a *app) chats() *cobra.Command {
+	var query ops.ChatsArgs
+	cmd := command("chats [QUERY]", "List the chats that may be read", "chats --unread", 0, 1, func(ctx context.Context, args []string) error {
+		query.Query = optional(args, 0)
+		list, err := holder.Call(ctx, a.client, ops.ListChats, query)
+		if err != nil {
+			return err
+		}
+		return printList(a, list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID"}, func(c ops.Chat) []string {
+			return []string{c.Name, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID)}
+		})
+	})
+	cmd.Flags().BoolVar(&query.Unread, "unread", false, "only chats with unread messages")
+	cmd.Flags().IntVar(&query.Limit, "limit", 100, "how many chats")
+	return cmd
+}
+
+func (a *app) search() *cobra.Command {
+	var query ops.SearchArgs
+	cmd := command("search QUERY", "Search the chats that may be read", "search invoice --chat Priya", 1, anyQuery,
+		func(ctx context.Context, args []string) error {
+			query.Query = strings.Join(args, " ")
+			found, err := holder.Call(ctx, a.client, ops.Search, query)
+			if err != nil {
+				return err
+			}
+			return printList(a, found.Messages, "Nothing found in the stored messages.", []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
+				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body()} })
+		})
+	cmd.Flags().StringVar(&query.ChatID, "chat", "", "only in this chat")
+	cmd.Flags().StringVar(&query.From, "from", "", "only from this person, or me")
+	cmd.Flags().StringVar(&query.After, "after", "", "only later than this date or time")
+	cmd.Flags().StringVar(&query.Before, "before", "", "only earlier than this date or time")
+	cmd.Flags().IntVar(&query.Limit, "limit", 20, "how many messages")
+	return cmd
+}
+
+func (a *app) contacts() *cobra.Command {
+	return command("contacts [QUERY]", "List the people in the chats that may be read", "contacts priya", 0, 1,
+		func(ctx context.Context, args []string) error {
+			return a.printPeople(ctx, ops.ContactsArgs{Query: optional(args, 0)})
+		})
+}
+
+func (a *app) members() *cobra.Command {
+	return command("members GROUP", "List a group's members", `members "Release team"`, 1, 1, func(ctx context.Context, args []string) error {
+		return a.printPeople(ctx, ops.ContactsArgs{Group: args[0]})
+	})
+}
+
+func (a *app) printPeople(ctx context.Context, query ops.ContactsArgs) error {
+	people, err := holder.Call(ctx, a.client, ops.ListContacts, query)
+	if err != nil {
+		return err
+	}
+	return printList(a, people, ops.Contacts{}.String(), []string{"NAME", "ID", ""}, func(c ops.Contact) []string {
+		return []string{c.Name, string(c.ID), map[bool]string{true: "group admin"}[c.GroupAdmin]}
+	})
+}
+
+func (a *app) media() *cobra.Command {
+	return command("media CHAT ID", "Download a message's attachment and print its path", "media Priya 3EB0C767D26A1D8E5F41", 2, 2,
+		func(ctx context.Context, args []string) error {
+			return a.print(holder.Call(ctx, a.client, ops.Download, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
+		})
+}
+
+func (a *app) transcribe() *cobra.Command {
+	return command("transcribe CHAT ID", "Print what a voice note says", "transcribe Priya 3EB0C767D26A1D8E5F41", 2, 2,
+		func(ctx context.Context, args []string) error {
+			return a.print(holder.Call(ctx, a.client, ops.Transcribe, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
+		})
+}

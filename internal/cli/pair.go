@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/pkg/browser"
+	"github.com/skip2/go-qrcode"
+	"github.com/spf13/cobra"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/waclient"
+)
+
+const (
+	risk = "This is an unofficial WhatsApp client, and WhatsApp's terms do not allow it.\n" +
+		"Accounts can be banned for using one, so link only a number that you could do without."
+	readQuestion = "May Claude read your other chats? They will not be able to write to it.\n" +
+		"Your phone hands over their history only now."
+	// loginTime covers the restart that follows a scan, on a slow network.
+	loginTime = 90 * time.Second
+	// lookPause is how often the link is asked how far it has come.
+	lookPause = 25 * time.Millisecond
+	// qrModule is the side of one square of the code, in pixels.
+	qrModule = 8
+)
+
+// pairing is the options of pair, which setup has too.
+type pairing struct {
+	phone  string
+	noOpen bool
+}
+
+func (p *pairing) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.phone, "phone", "", "also print a pairing code for this `number` (default $PAIR_NUMBER)")
+	cmd.Flags().BoolVar(&p.noOpen, "no-open", false, "do not open qr.png in the image viewer")
+}
+
+func (a *app) pair() *cobra.Command {
+	var p pairing
+	cmd := command("pair", "Link a WhatsApp account", "pair --phone +15555550100", 0, 0, func(ctx context.Context, _ []string) error {
+		err := a.link(ctx, p, a.askAboutReading)
+		if errors.Is(err, waclient.ErrLinked) {
+			fmt.Printf("Already linked as %s. To link another account, first run: whatsapp-channel unlink\n", waclient.ReadStatus(a.dir).Account)
+			return nil
+		} else if err != nil {
+			return err
+		}
+		a.showSync(ctx)
+		fmt.Println("With the server registered (whatsapp-channel setup does that), start Claude Code with:\n  " + hub.LaunchLine)
+		return nil
+	})
+	p.addFlags(cmd)
+	return cmd
+}
+
+func (a *app) askAboutReading(ctx context.Context) error {
+	gate := access.Open(a.dir)
+	if gate.Policy().Exists() || !isTerminal(os.Stdin) {
+		return gate.Policy().Problem() // a broken file would let history pass unstored
+	}
+	if yes, err := confirm(ctx, readQuestion, false); !yes {
+		return err
+	}
+	return gate.Edit(func(f *access.File) error { f.SetReadAll(true); return nil })
+}
+
+// link states the risk, runs before, pairs, and waits for the first login. It
+// returns waclient.ErrLinked if there is nothing to do.
+func (a *app) link(ctx context.Context, p pairing, before func(context.Context) error) (err error) {
+	var opened sync.Once
+	steps := waclient.Pairing{
+		QR: func(code string, again bool) {
+			if a.showQR(code, again) && !p.noOpen {
+				browser.Stdout, browser.Stderr = io.Discard, io.Discard
+				opened.Do(func() { go browser.OpenFile(a.dir.QR()) }) //nolint:errcheck // the terminal has the code too
+			}
+		},
+		Code: func(code string) {
+			fmt.Printf("Or choose \"Link with phone number instead\" and type the pairing code: %s\n", code)
+		},
+		Passkey: func(ctx context.Context, instructions string) (string, error) {
+			return ask(ctx, instructions+"\nPaste it here:")
+		},
+		Confirm: func(ctx context.Context, code string) error {
+			if yes, err := confirm(ctx, "Does the phone show "+code+"?", false); !yes {
+				return cmp.Or(err, errors.New("the codes differ, so nothing was linked. Run pair again"))
+			}
+			return nil
+		},
+	}
+	if number := cmp.Or(p.phone, os.Getenv("PAIR_NUMBER")); number != "" {
+		if steps.Phone, err = chat.ParseJID(number); err != nil {
+			return err
+		}
+	}
+	if err := a.dir.Create(); err != nil {
+		return err
+	}
+	if waclient.ReadStatus(a.dir).Linked {
+		return waclient.ErrLinked
+	}
+	fmt.Print(risk + "\n\n")
+	if err := before(ctx); err != nil {
+		return err
+	}
+	_, err = waclient.Pair(ctx, a.dir, a.node.Log(), steps)
+	if _ = os.Remove(a.dir.QR()); err != nil { // there is none if it failed early
+		return err
+	}
+	return a.awaitLogin(ctx)
+}
+
+// showQR draws a code, and reports whether qr.png has it too.
+func (a *app) showQR(code string, again bool) bool {
+	qr, err := qrcode.New(code, qrcode.Low)
+	if err != nil {
+		fmt.Println("Cannot draw the code:", err)
+		return false
+	}
+	drawing := qr.ToSmallString(false)
+	if isTerminal(os.Stdout) {
+		drawing = "\x1b[97;40m" + drawing + "\x1b[0m" // it scans only as light on dark, whatever the theme
+	}
+	fmt.Print(drawing)
+	if again {
+		fmt.Println("WhatsApp has asked for a second scan. Scan again, with this new code.")
+	} else {
+		fmt.Println("On the phone: WhatsApp > Settings > Linked devices > Link a device. Scan this code, or", a.dir.QR())
+	}
+	picture, err := qr.PNG(-qrModule)
+	if err == nil {
+		err = config.WriteFile(a.dir.QR(), picture)
+	}
+	if err != nil {
+		fmt.Println("Cannot write qr.png:", err)
+	}
+	return err == nil
+}
+
+// watchLink shows look the link's status until it has seen enough.
+func (a *app) watchLink(ctx context.Context, look func(chat.LinkStatus) (enough bool)) error {
+	for {
+		if err := a.client.Connect(ctx); err != nil {
+			return err
+		}
+		status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+		if err != nil || look(status.LinkStatus) {
+			return err
+		}
+		select {
+		case <-time.After(lookPause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (a *app) awaitLogin(ctx context.Context) error {
+	fmt.Println("Scanned. Logging in…")
+	bounded, cancel := context.WithTimeout(ctx, loginTime)
+	defer cancel()
+	var last chat.LinkStatus
+	began := time.Now()
+	err := a.watchLink(bounded, func(s chat.LinkStatus) bool {
+		last = s
+		// A running holder still shows its old trouble until it notices the new keys.
+		return s.Ready || s.Cause != "" && time.Since(began) > 2*time.Second
+	})
+	if !last.Ready {
+		return cmp.Or(ctx.Err(), chat.Unavailable.Errorf("the phone accepted the code, but the login has not succeeded (%s). %s",
+			last.State, cmp.Or(last.Advice, fmt.Sprint(err))))
+	}
+	fmt.Printf("Linked as %s.\n", last.Account)
+	return nil
+}
+
+// showSync follows the first sync. Leaving early loses nothing.
+func (a *app) showSync(ctx context.Context) {
+	shown := -1
+	err := a.watchLink(ctx, func(s chat.LinkStatus) bool {
+		if s.State == chat.Syncing && s.SyncPercent != shown {
+			if shown < 0 {
+				fmt.Println("The phone is sending its history. Ctrl-C is safe: the rest comes whenever this program next runs.")
+			}
+			shown = s.SyncPercent
+			fmt.Printf("History: %d%%\n", shown)
+		}
+		return s.State == chat.Ready || s.Cause != ""
+	})
+	if err == nil && shown >= 0 {
+		fmt.Println("The first sync is over.")
+	}
+}
+
+func (a *app) unlink() *cobra.Command {
+	return command("unlink", "Log this device out, and keep the archive", "unlink", 0, 0, func(ctx context.Context, _ []string) error {
+		return a.print(holder.Call(ctx, a.client, ops.Unlink, ops.None{}))
+	})
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/ops"
+)
+
+func (a *app) send() *cobra.Command {
+	var files []string
+	cmd := command("send CHAT TEXT", "Send a message; to a chat that may not write, after an admin's yes",
+		`send me "The build is green" --file report.pdf`, 1, 2, func(ctx context.Context, args []string) error {
+			to, err := holder.Call(ctx, a.client, ops.Recipient, ops.WhoArgs{Who: args[0]})
+			if err != nil {
+				return err
+			}
+			var sent ops.Sent
+			if to.MayWrite {
+				sent, err = holder.Call(ctx, a.client, ops.Reply, ops.ReplyArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
+			} else {
+				fmt.Fprintln(os.Stderr, "That chat is not in the allowlist, so an admin is being asked on the phone.")
+				sent, err = holder.Call(ctx, a.client, ops.Draft, ops.DraftArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
+			}
+			return a.print(sent, err)
+		})
+	cmd.Flags().StringArrayVar(&files, "file", nil, "attach this file; may be given again")
+	return cmd
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"whatsapp-channel/channel"
+)
+
+func (a *app) serve() *cobra.Command {
+	var address string
+	options := channel.Options{Version: Version}
+	cmd := command("serve", "Hold the link with no session open", "serve --http 127.0.0.1:7870", 0, 0, func(ctx context.Context, _ []string) error {
+		if err := a.client.Connect(ctx); err != nil {
+			return err
+		}
+		work, ctx := errgroup.WithContext(ctx)
+		if address != "" {
+			token, err := channel.Token(a.dir)
+			if err != nil {
+				return err
+			}
+			listener, err := channel.Listen(address)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("MCP is at http://%s/mcp. Its bearer token is in %s\n", listener.Addr(), a.dir.Join(channel.TokenFile))
+			if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+				fmt.Println("Other machines can reach this address, and the traffic is not encrypted. An SSH tunnel is safer.")
+			}
+			work.Go(func() error { return channel.ServeHTTP(ctx, a.node, listener, token, options) })
+		}
+		fmt.Println("Serving. Ctrl-C stops it.")
+		a.client.Stay(ctx)
+		return work.Wait()
+	})
+	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
+	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "over HTTP, offer only the tools that send nothing")
+	return cmd
+}
