@@ -1,0 +1,156 @@
+// Package clients runs the real claude and codex inside a watest.World, against
+// a scripted model on loopback:
+//
+//	model := clients.NewModel(t, func(r clients.Request) clients.Reply { return clients.Say("pong") })
+//	claude := clients.Install(t, w, model, clients.Claude)
+//	w.Launch(claude.Command("-p", "ping")).WaitFor("pong")
+//
+// The programs are the project's own npm copies, found in the folder that
+// WATEST_TOOLS names, else in .tools, and never on PATH. Without them a test
+// skips, or fails if CI is "true". They get the World's fresh home folder, a
+// dummy key, and the World's proxy for every address but the model's, so nothing
+// that they send can leave the machine.
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"whatsapp-channel/internal/watest"
+)
+
+// A Kind is one of the real programs, by its name.
+type Kind string
+
+// The programs.
+const (
+	Claude Kind = "claude"
+	Codex  Kind = "codex"
+)
+
+// Path returns the native binary, which starts faster than npm's launcher. Call
+// it first in a test, to skip before a World is made.
+func (k Kind) Path(t testing.TB) string {
+	t.Helper()
+	if k == Codex {
+		return locate(t, "@openai/codex-*/vendor/*/bin/codex")
+	}
+	return locate(t, "@anthropic-ai/claude-code-*/claude")
+}
+
+// SDK returns node, and the folder whose node_modules holds the TypeScript MCP
+// SDK: a script that node runs from there with --eval can import it.
+func SDK(t testing.TB) (node, dir string) {
+	t.Helper()
+	locate(t, "@modelcontextprotocol/sdk/package.json")
+	node, err := exec.LookPath("node")
+	if err != nil {
+		missing(t, "node")
+	}
+	return node, tools(t)
+}
+
+func tools(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("WATEST_TOOLS")
+	if dir == "" {
+		root, err := watest.Root()
+		if err != nil {
+			t.Fatal(err)
+		}
+		dir = filepath.Join(root, ".tools")
+	}
+	return dir
+}
+
+func locate(t testing.TB, pattern string) string {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the real clients are started by a shell script")
+	}
+	pattern = filepath.Join(tools(t), "node_modules", pattern)
+	found, _ := filepath.Glob(pattern) // a folder whose name is no pattern has no match
+	if len(found) == 0 {
+		missing(t, pattern)
+	}
+	return found[0]
+}
+
+func missing(t testing.TB, what string) {
+	t.Helper()
+	report := t.Skipf
+	if os.Getenv("CI") == "true" {
+		report = t.Fatalf
+	}
+	report("%s is not installed. Run .ci/run, or set WATEST_TOOLS to a folder with the npm packages", what)
+}
+
+// A Client is a real program, installed in a World.
+type Client struct {
+	Path string // on the World's PATH
+	w    *watest.World
+}
+
+const (
+	// launcher makes the one exception to the World's proxy, which refuses all
+	// but WhatsApp's hosts.
+	launcher = "#!/bin/sh\nNO_PROXY=%[1]s no_proxy=%[1]s exec '%[2]s' \"$@\"\n"
+
+	codexConfig = `model = "scripted"
+model_provider = "scripted"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "%s/v1"
+env_key = "SCRIPTED_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+`
+)
+
+// Install puts a program on the World's PATH, and points it at the model for all
+// processes that start later.
+func Install(t testing.TB, w *watest.World, model *Model, kind Kind) Client {
+	t.Helper()
+	c := Client{filepath.Join(w.Bin, string(kind)), w}
+	script := fmt.Sprintf(launcher, "127.0.0.1", strings.ReplaceAll(kind.Path(t), "'", `'\''`))
+	err := writeProgram(c.Path, script)
+	if kind == Claude {
+		w.Setenv("ANTHROPIC_BASE_URL", model.URL)
+		w.Setenv("ANTHROPIC_API_KEY", "scripted-key")
+		w.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+		w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")
+	} else {
+		home := filepath.Join(w.Home, ".codex")
+		w.Setenv("SCRIPTED_API_KEY", "scripted-key")
+		err = errors.Join(err, os.MkdirAll(home, 0o700),
+			os.WriteFile(filepath.Join(home, "config.toml"), fmt.Appendf(nil, codexConfig, model.URL), 0o600))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// Command returns the program with these arguments, for World.Launch.
+func (c Client) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(c.Path, args...)
+	cmd.Dir, cmd.Env = c.w.Home, c.w.Env()
+	return cmd
+}
+
+// writeProgram keeps other tests from forking while the file is open: their
+// child would hold it, and running it would fail as "text file busy".
+func writeProgram(path, script string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(script), 0o700)
+}
