@@ -163,7 +163,7 @@ func (h *Hub) gather(tx *store.Tx, first parcel, line []store.Delivery) ([]parce
 		ready = ready && p.Prepared
 	}
 	if !ready {
-		h.prepare(line)
+		tx.OnCommit(func() { h.prepare(line) }) // until then, no other goroutine can read the message
 		return nil, nil
 	}
 	if left := wait - h.now.Sub(parcels[len(parcels)-1].MovedAt); wait > 0 && left > 0 {
