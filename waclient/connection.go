@@ -32,18 +32,19 @@ type connection struct {
 	upSince time.Time     // set before that
 	brought atomic.Bool   // a message has been stored
 	chores  chores
+	peers   peerReceipts
 
 	imported int // the highest progress that a chunk of history claimed; importHistory's own
 }
 
 func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 	c := &connection{
-		socket:  newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log}),
 		link:    l,
 		handler: h,
 		up:      make(chan struct{}),
 		chores:  chores{added: make(chan struct{}, 1)},
 	}
+	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.holdPeerReceipt})
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
@@ -100,6 +101,7 @@ func (c *connection) wasGood() bool {
 func (c *connection) handle(event any) bool {
 	switch e := event.(type) {
 	case *events.Message:
+		defer c.peers.release(e)
 		return c.receive(e)
 	case *events.UndecryptableMessage:
 		return c.receivePlaceholder(e)

@@ -30,7 +30,7 @@ type task func(context.Context) error
 // An intake runs tasks one at a time, across connections.
 type intake struct {
 	mu sync.Mutex
-	// owed holds the tasks that WhatsApp will not bring again, because whatsmeow
+	// owed holds the tasks that WhatsApp may not bring again, because whatsmeow
 	// acknowledges their stanzas before it shows them to us.
 	owed   []task
 	timers map[chat.JID]chat.Timer // as last reported

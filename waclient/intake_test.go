@@ -172,3 +172,25 @@ func TestSendersSeeNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestThePhonesCopyIsNotAcknowledgedBeforeItIsStored(t *testing.T) {
+	s := linked(t)
+	entered := make(chan struct{})
+	before(s, func(ctx context.Context, m chat.Message) error {
+		if m.Kind.IsPlaceholder() {
+			return nil
+		}
+		close(entered)
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	id := must(s.ada.Send("only the phone can read this", waserver.Undecryptable(), waserver.NeverResent(), waserver.ResentByOwner()))
+	s.got(id, nil)
+	<-entered
+	must(s.link.Lookup(s.ctx, []chat.JID{nameOf(s.bob.PN)})) // an early receipt has arrived by the time this returns
+	s.equal(s.server.Stats().UnackedMessages, 1)
+	before[chat.Message](s, nil)
+	s.start()
+	s.equal(s.got(id, nil).Text, "only the phone can read this")
+	s.settle()
+}

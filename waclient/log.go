@@ -22,7 +22,7 @@ const maxErrorBytes = 300
 type libraryLog struct {
 	log    *slog.Logger
 	ended  <-chan struct{}    // after this, complaints are only echoes of the end
-	stanza func(*binary.Node) // if set, sees each stanza before whatsmeow does
+	stanza func(*binary.Node) // if set, sees each stanza before whatsmeow handles or sends it
 }
 
 func (l libraryLog) Sub(string) walog.Logger           { return l }

@@ -96,8 +96,9 @@ func (d *device) pump() {
 func (s *Server) acknowledge(class string, ack node) {
 	d := s.device
 	i := slices.IndexFunc(d.inFlight, func(st stanza) bool {
-		return st.Tag == class && attr(st.node, "id") == attr(ack, "id") &&
-			jidAttr(st.node, "from") == jidAttr(ack, "to") && jidAttr(st.node, "participant") == jidAttr(ack, "participant")
+		// A peer receipt names the account by its number, however the message did.
+		return st.Tag == class && attr(st.node, "id") == attr(ack, "id") && (attr(ack, "type") == "peer_msg" ||
+			jidAttr(st.node, "from") == jidAttr(ack, "to") && jidAttr(st.node, "participant") == jidAttr(ack, "participant"))
 	})
 	if i < 0 || class == "message" && spend(&s.faults.lostClientAcks) {
 		return
