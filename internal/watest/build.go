@@ -23,6 +23,10 @@ import (
 
 const module = "whatsapp-channel"
 
+// VitalsVariable names a Unix socket on which a test build answers each
+// connection with its number of goroutines, after collecting its garbage.
+const VitalsVariable = "WATEST_VITALS"
+
 // trustSource is all that a test build adds to the product.
 const trustSource = `package main
 
@@ -30,10 +34,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	"go.mau.fi/whatsmeow"
 )
@@ -51,6 +58,19 @@ func init() {
 		authority, _ := os.ReadFile(os.Getenv("SSL_CERT_FILE"))
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(authority)
+	}
+	if path := os.Getenv("` + VitalsVariable + `"); path != "" {
+		listener, err := net.Listen("unix", path)
+		go func() {
+			for err == nil {
+				var conn net.Conn
+				if conn, err = listener.Accept(); err == nil {
+					debug.FreeOSMemory()
+					fmt.Fprintln(conn, runtime.NumGoroutine())
+					conn.Close()
+				}
+			}
+		}()
 	}
 }
 `
