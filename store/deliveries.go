@@ -64,15 +64,13 @@ func scanDelivery(s scanner) (d Delivery, err error) {
 	return d, err
 }
 
-// Enqueue stores a new delivery, in place of any with the same message.
+// Enqueue stores a new delivery, in place of any with the same message. It keeps
+// the place in line of the one with its ID, if that has not been pushed yet.
 func (tx *Tx) Enqueue(d Delivery) error {
-	var id any
-	if d.ID != 0 {
-		id = d.ID // content takes the place that its placeholder had
-	}
 	return tx.exec(`INSERT OR REPLACE INTO deliveries (id, `+deliveryColumns+`)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		id, d.Chat, d.Sender, d.MessageID, d.Target, d.Kind, d.Role, d.Row, d.Note, d.Skipped, d.Aside, d.Prepared,
+		VALUES ((SELECT id FROM deliveries WHERE id = ? AND stage < 3),
+			?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		d.ID, d.Chat, d.Sender, d.MessageID, d.Target, d.Kind, d.Role, d.Row, d.Note, d.Skipped, d.Aside, d.Prepared,
 		millis(d.SentAt), millis(d.FreshAt), millis(d.MovedAt), d.Stage, d.Session, d.Seq, d.Pushes, d.Offered,
 		d.Project, d.Prompt, d.SeenBy)
 }
@@ -82,8 +80,8 @@ func (tx *Tx) Move(d Delivery, to Stage) error {
 	if to == Done {
 		d.Note = ""
 	}
-	return tx.exec(`UPDATE deliveries SET stage = ?, moved_at = ?, role = ?, note = ?, session = ?, seq = ?,
-		pushes = ?, offered = ?, project = ?, seen_by = ? WHERE id = ?`,
+	return tx.exec(`UPDATE deliveries SET told = told AND stage = ?1, stage = ?1, moved_at = ?, role = ?, note = ?,
+		session = ?, seq = ?, pushes = ?, offered = ?, project = ?, seen_by = ? WHERE id = ?`,
 		to, millis(time.Now()), d.Role, d.Note, d.Session, d.Seq, d.Pushes, d.Offered, d.Project, d.SeenBy, d.ID)
 }
 
@@ -125,6 +123,28 @@ func (tx *Tx) ChatsAt(stage Stage) ([]Key, error) {
 			SELECT (SELECT min(chat) FROM deliveries WHERE stage < 4 AND stage = ?1 AND chat > hop.chat)
 			FROM hop WHERE chat IS NOT NULL)
 		SELECT chat FROM hop WHERE chat IS NOT NULL`, stage)
+}
+
+// untold selects the deliveries whose chat has had no notice since they reached a stage.
+const untold = `INDEXED BY deliveries_untold ` + live + `AND NOT told AND NOT aside `
+
+// FirstUntold returns a chat's oldest queued delivery that no notice has covered.
+func (tx *Tx) FirstUntold(in Key) (Delivery, bool, error) {
+	return one(tx, scanDelivery, selectDeliveries+untold+`AND chat = ? ORDER BY id LIMIT 1`, Queued, in)
+}
+
+// UntoldChats returns the chats with a delivery that no notice has covered, and
+// that a session has left unanswered since before this time.
+func (tx *Tx) UntoldChats(session string, before time.Time) ([]Key, error) {
+	return all(tx, scalar[Key], `SELECT DISTINCT chat FROM deliveries `+untold+`AND session = ? AND moved_at < ?`,
+		Pushed, session, millis(before))
+}
+
+// MarkTold records that a notice covers a chat's deliveries at one stage, or only
+// one session's if that is given.
+func (tx *Tx) MarkTold(in Key, stage Stage, session string) error {
+	return tx.exec(`UPDATE deliveries INDEXED BY deliveries_untold SET told = 1 `+live+
+		`AND NOT told AND NOT aside AND chat = ? AND ? IN ('', session)`, stage, in, session)
 }
 
 // Parked returns the oldest deliveries that have not been looked at.
@@ -201,8 +221,14 @@ func (tx *Tx) Backlog() (Backlog, error) {
 	return b, err
 }
 
-// Prune forgets what was finished before this time.
+// Prune forgets what was finished before this time. It also finishes the held
+// deliveries whose prompt has ended without an answer.
 func (tx *Tx) Prune(before time.Time) error {
+	err := tx.exec(`UPDATE deliveries SET stage = 4, note = '', moved_at = ? `+live+
+		`AND prompt > 0 AND prompt NOT IN (SELECT id FROM prompts WHERE outcome = '')`, millis(time.Now()), Held)
+	if err != nil {
+		return err
+	}
 	for _, query := range []string{
 		`DELETE FROM deliveries WHERE stage = 4 AND moved_at < ?`,
 		`DELETE FROM outbox WHERE content IS NULL AND posted_at < ?`,

@@ -61,6 +61,12 @@ func (tx *Tx) UnsentChats() ([]Key, error) {
 	return all(tx, scalar[Key], `SELECT DISTINCT chat FROM outbox WHERE content IS NOT NULL`)
 }
 
+// AnswersSince counts the answers that were posted to a chat from this time on.
+func (tx *Tx) AnswersSince(to Key, start time.Time) (int, error) {
+	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM outbox WHERE purpose = 'answer' AND chat = ? AND posted_at >= ?`, to, millis(start))
+	return n, err
+}
+
 // PromptSends returns the messages that ask a question, in order.
 func (tx *Tx) PromptSends(prompt int64) ([]Send, error) {
 	return all(tx, scanSend, selectSends+`WHERE prompt > 0 AND prompt = ? ORDER BY id`, prompt)

@@ -30,24 +30,23 @@ type Route struct {
 	Label   string // the project that last spoke here
 	LastRow int64  // the last group message that was for Claude
 
-	Told        string // the trouble that the chat knows of
-	ToldAt      time.Time
-	ToldThrough int64 // deliveries up to this one need no further notice
+	Told   string // the trouble that the chat knows of
+	ToldAt time.Time
 }
 
 // Route returns a chat's route, which is empty at first.
 func (tx *Tx) Route(in Key) (Route, error) {
 	r, _, err := one(tx, func(s scanner) (r Route, err error) {
-		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt), &r.ToldThrough)
+		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt))
 		return r, err
-	}, `SELECT project, chosen, spoke, label, last_row, told, told_at, told_through FROM routes WHERE chat = ?`, in)
+	}, `SELECT project, chosen, spoke, label, last_row, told, told_at FROM routes WHERE chat = ?`, in)
 	r.Chat = in
 	return r, err
 }
 
 // SaveRoute stores a chat's route.
 func (tx *Tx) SaveRoute(r Route) error {
-	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at, told_through)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt), r.ToldThrough)
+	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt))
 }

@@ -54,7 +54,11 @@ func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Ou
 	defer cancel()
 	sent, err := c.send(ctx, to, id, out, timer)
 	if err != nil {
-		return Sent{}, sendError(err, to, l.Status().Restricted)
+		announced := l.Status().Restricted
+		if statusCode(err) == outreachRefused && announced.IsZero() {
+			l.amend(func(r *record) { r.Restricted = time.Now().Add(unknownRestriction) })
+		}
+		return Sent{}, sendError(err, to, announced)
 	}
 	return sent, nil
 }
@@ -123,7 +127,7 @@ func sendError(err error, to chat.Address, restricted time.Time) error {
 	case code == outreachRefused:
 		until := "It gave no end time; this can last for days."
 		if !restricted.IsZero() {
-			until = "The restriction ends at " + clock(restricted) + "."
+			until = "No new chat is tried before " + clock(restricted) + "."
 		}
 		return chat.NotAllowed.Errorf("WhatsApp does not let this account start a chat with %s (error 463). %s "+
 			"Trying again can prolong it. Ask them to write first; existing chats still work.", to, until)

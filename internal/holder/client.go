@@ -35,6 +35,7 @@ type Client struct {
 
 	events   chan hub.Event
 	received atomic.Int64
+	shown    atomic.Int64 // its write has begun, so a call may overtake the report of it
 	written  atomic.Int64
 
 	turn chan struct{} // held while connecting
@@ -97,6 +98,7 @@ func (c *Client) Deliver(ctx context.Context, write func(hub.Event) error) error
 		case <-ctx.Done():
 			return nil
 		case event := <-c.events:
+			c.shown.Store(event.Seq)
 			if err := write(event); err != nil {
 				return err
 			}
@@ -172,7 +174,7 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 
 // remote puts one call to as many holders as it takes.
 func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, insist bool) (ops.Result, error) {
-	call := frame{Call: rand.Text(), Op: op.Name, Project: c.project, Args: args}
+	call := frame{Call: rand.Text(), Op: op.Name, Project: c.project, Shown: c.shown.Load(), Args: args}
 	for {
 		l, err := c.connect(ctx, insist)
 		if err != nil {
@@ -213,6 +215,9 @@ func (c *Client) connect(ctx context.Context, insist bool) (*line, error) {
 		if err = c.greet(ctx, l); err == nil {
 			c.line.Store(l)
 			go c.listen(l)
+			if c.life.Err() != nil { // Close has come too early to see this line
+				l.Close()
+			}
 			c.reportWritten() // it may have moved on during the greeting
 			return l, nil
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -141,13 +143,17 @@ func (t *term) serve(term context.Context, w *wire) {
 	if hello.Protocol == protocol && err == nil {
 		t.takeCalls(ctx, w, session, &work)
 	}
-	// A session outlives its holder: it ends only if it is the one that left.
-	if stream != nil && term.Err() == nil {
-		if err := t.env.Hub.Detach(stream); err != nil {
-			t.env.Log.Error("cannot end a session", "err", err)
+	// A session and its calls outlive their holder: they end only if it is the one that left.
+	why := term.Err()
+	if why == nil {
+		why = hub.ErrWithdrawn
+		if stream != nil {
+			if err := t.env.Hub.Detach(stream); err != nil {
+				t.env.Log.Error("cannot end a session", "err", err)
+			}
 		}
 	}
-	withdraw(hub.ErrWithdrawn)
+	withdraw(why)
 	w.Close()
 	work.Wait()
 }
@@ -180,14 +186,21 @@ func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *syn
 	}
 }
 
-func (t *term) run(ctx context.Context, session string, f frame) frame {
-	answer := frame{Call: f.Call}
+func (t *term) run(ctx context.Context, session string, f frame) (answer frame) {
+	answer = frame{Call: f.Call}
+	// The call would be put to each next holder in turn, and end every session.
+	defer func() {
+		if p := recover(); p != nil {
+			t.env.Log.Error("a call has panicked", "op", f.Op, "panic", p, "stack", string(debug.Stack()))
+			answer.Error = chat.AsError(fmt.Errorf("%s met a fault in whatsapp-channel itself. For details, run: whatsapp-channel log", f.Op))
+		}
+	}()
 	op := ops.Named(f.Op)
 	if op == nil || op.Place == ops.Locally {
 		answer.Error = chat.AsError(errOtherVersion(os.Getpid()))
 		return answer
 	}
-	result, err := op.Run(ctx, t.env, hub.Caller{Call: f.Call, Session: session, Project: f.Project}, f.Args)
+	result, err := op.Run(ctx, t.env, hub.Caller{Call: f.Call, Session: session, Project: f.Project, Shown: f.Shown}, f.Args)
 	if err == nil {
 		answer.Result, err = json.Marshal(result)
 	}

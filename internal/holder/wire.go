@@ -24,6 +24,7 @@ type frame struct {
 	Call     string          `json:"call,omitempty"`
 	Op       string          `json:"op,omitempty"`
 	Project  string          `json:"project,omitempty"`
+	Shown    int64           `json:"shown,omitempty"`
 	Args     json.RawMessage `json:"args,omitempty"`
 	Withdraw bool            `json:"withdraw,omitempty"`
 	Result   json.RawMessage `json:"result,omitempty"`

@@ -34,6 +34,7 @@ func (h *Hub) keepTime(ctx context.Context) {
 	chores := []chore{
 		{name: "sessions", do: h.tendSessions},
 		{name: "parked messages", do: h.unpark},
+		{name: "stray messages", every: tick / 2, do: h.recallStrays},
 		{name: "queue", do: h.dispatchAll},
 		{name: "held messages", every: tick / 2, do: h.askAboutHeld},
 		{name: "notices", every: tick / 2, do: h.explainSilence},
@@ -101,6 +102,7 @@ func (h *Hub) missPhone(tx *store.Tx) error {
 }
 
 func (h *Hub) tidy(tx *store.Tx) error {
+	clear(h.skip) // any message may have shown two chats to be one
 	if err := tx.Prune(h.now.Add(-remembered)); err != nil {
 		return err
 	}

@@ -37,29 +37,45 @@ func (h *Hub) dispatchAll(tx *store.Tx) error {
 	return err
 }
 
+// A queue is a chat's queued deliveries: all of them, or while its guests are at
+// their cap, the admins' alone.
+type queue struct {
+	chat   store.Key
+	capped bool
+}
+
 // dispatch pushes a chat's queued messages in order. One that has no taker is
 // passed over; one that is not ready, or whose taker is full, holds up the rest.
 func (h *Hub) dispatch(tx *store.Tx, key store.Key) error {
 	if h.policy.Halted() != nil || h.newest((*session).hasRoom) == nil {
 		return nil
 	}
-	capped := !h.guests.Fits(key, 1, h.now)
-	line, err := tx.Line(store.Line{Stage: store.Queued, Chat: key, After: h.skip[key], NoGuests: capped, Limit: lineLength})
-	if len(line) == 0 {
+	q := queue{key, h.guests.Reached(key, h.now)}
+	line, err := tx.Line(store.Line{Stage: store.Queued, Chat: key, After: h.skip[q], NoGuests: q.capped, Limit: lineLength})
+	if err != nil {
 		return err
+	}
+	if len(line) == 0 {
+		if q.capped { // or each message of a flood would walk past all before it
+			last, err := tx.LastDelivery()
+			tx.OnCommit(func() { h.skip[q] = last })
+			return err
+		}
+		return nil
 	}
 	route, err := tx.Route(key)
 	if err != nil {
 		return err
 	}
-	for rest := line; len(rest) > 0; {
-		taken, err := h.dispatchNext(tx, &route, rest, capped)
+	rest := line
+	for len(rest) > 0 && q.capped == h.guests.Reached(key, h.now) {
+		taken, err := h.dispatchNext(tx, q, &route, rest)
 		if taken == 0 || err != nil {
 			return err
 		}
 		rest = rest[taken:]
 	}
-	if len(line) == lineLength && !capped {
+	if len(line) == lineLength || len(rest) > 0 {
 		h.wakeIn(0)
 	}
 	return nil
@@ -67,7 +83,7 @@ func (h *Hub) dispatch(tx *store.Tx, key store.Key) error {
 
 // dispatchNext deals with the first of a line, and returns how many that took
 // care of: none if the line must wait, several for an album.
-func (h *Hub) dispatchNext(tx *store.Tx, route *store.Route, line []store.Delivery, capped bool) (int, error) {
+func (h *Hub) dispatchNext(tx *store.Tx, q queue, route *store.Route, line []store.Delivery) (int, error) {
 	d := line[0]
 	m, ok, err := h.readmit(tx, &d)
 	if !ok {
@@ -77,17 +93,15 @@ func (h *Hub) dispatchNext(tx *store.Tx, route *store.Route, line []store.Delive
 	switch {
 	case err != nil:
 		return 0, err
-	case s == nil && d.Session != "": // it was for a session that has ended
+	case s == nil && d.Session != "": // it was for a session that takes no more
 		d.Session = ""
 		h.wakeIn(0)
 		if d.Aside {
 			return 1, tx.Move(d, store.Done)
 		}
 		return 0, tx.Move(d, store.Queued)
-	case s == nil:
-		if !capped {
-			tx.OnCommit(func() { h.skip[d.Chat] = d.ID })
-		}
+	case s == nil, d.Aside && s.Kind == Pull && !s.waiting: // which may never call again
+		tx.OnCommit(func() { h.skip[q] = d.ID })
 		return 1, nil
 	case !s.hasRoom():
 		return 0, nil
@@ -98,8 +112,8 @@ func (h *Hub) dispatchNext(tx *store.Tx, route *store.Route, line []store.Delive
 	if len(parcels) == 0 {
 		return 0, err
 	}
-	if d.Role == chat.Guest && !h.guests.Take(d.Chat, 1, h.now) {
-		return 1, nil
+	if d.Role == chat.Guest {
+		h.guests.Count(d.Chat, h.now)
 	}
 	return len(parcels), h.push(tx, s, route, parcels)
 }
@@ -200,7 +214,7 @@ func (h *Hub) push(tx *store.Tx, s *session, route *store.Route, parcels []parce
 	if first.Aside {
 		return nil
 	}
-	if first.Role == chat.Guest && !h.guests.Fits(first.Chat, 1, h.now) {
+	if first.Role == chat.Guest && h.guests.Reached(first.Chat, h.now) {
 		text := fmt.Sprintf("%s has reached the cap of %s. Further messages from guests there wait their turn.",
 			markup.Line(first.m.ChatName+" "+first.m.Chat.String(), 80), outbox.CapText)
 		if err := h.out.Warn(tx, "guest cap "+string(first.m.Chat.JID), h.now.Add(-time.Hour), text); err != nil {

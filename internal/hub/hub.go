@@ -48,7 +48,7 @@ type Hub struct {
 	sessions  []*session // oldest first
 	parked    bool       // there may be parked deliveries
 	preparing map[int64]bool
-	skip      map[store.Key]int64 // a chat's deliveries up to here have no taker
+	skip      map[queue]int64 // its deliveries up to here have no taker
 	recalled  map[store.Key]recall
 	guests    outbox.Cap
 	lastHeld  time.Time
@@ -64,7 +64,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 		signs:   newSigns(link, log),
 		toFetch: make(chan store.Delivery, lineLength), toListen: make(chan store.Delivery, lineLength),
 		toRecall: make(chan chat.Message, lineLength), recalled: map[store.Key]recall{},
-		preparing: map[int64]bool{}, skip: map[store.Key]int64{}, clock: time.NewTimer(0),
+		preparing: map[int64]bool{}, skip: map[queue]int64{}, clock: time.NewTimer(0),
 	}
 	return h, h.step(func(tx *store.Tx) error {
 		if err := Recall(tx, gate, link.Status().Account); err != nil {
@@ -103,17 +103,20 @@ func (h *Hub) Run(ctx context.Context) error {
 func (h *Hub) step(fn func(*store.Tx) error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	err := h.db.Update(func(tx *store.Tx) error {
+	committed := false
+	defer func() { // also after a panic, or the next step would flush what was rolled back
+		for _, s := range h.sessions {
+			s.flush(committed)
+		}
+	}()
+	return h.db.Update(func(tx *store.Tx) error {
+		tx.OnCommit(func() { committed = true })
 		h.policy, h.now = h.gate.Policy(), time.Now()
 		if err := fn(tx); err != nil {
 			return err
 		}
 		return h.saveSessions(tx)
 	})
-	for _, s := range h.sessions {
-		s.flush(err == nil)
-	}
-	return err
 }
 
 // A Caller is who asks for something: a session, or a command run in a folder.
@@ -121,4 +124,5 @@ type Caller struct {
 	Call    string `json:"call"` // the same when the call is retried with another holder
 	Session string `json:"session,omitempty"`
 	Project string `json:"project,omitempty"`
+	Shown   int64  `json:"shown,omitempty"` // the last event that the session had begun to write when it called
 }

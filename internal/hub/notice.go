@@ -26,63 +26,78 @@ const (
 	toldSilent = "silent"
 )
 
-// explainSilence tells each chat whose message is getting nowhere, once.
+// explainSilence tells each chat whose message is getting nowhere, once for each
+// stage at which it sticks.
 func (h *Hub) explainSilence(tx *store.Tx) error {
 	if h.policy.Halted() != nil {
 		return nil
 	}
-	for _, stage := range []store.Stage{store.Queued, store.Pushed} {
-		chats, err := tx.ChatsAt(stage)
-		if err != nil {
-			return err
-		}
-		for _, key := range chats {
-			if err := h.explainSilenceIn(tx, stage, key); err != nil {
-				return err
-			}
+	chats, err := tx.ChatsAt(store.Queued)
+	for _, key := range chats {
+		if err == nil {
+			err = cmp.Or(h.dropStaleOffers(tx, key), h.explainAbsence(tx, key))
 		}
 	}
-	return nil
+	for _, s := range h.sessions {
+		if err == nil {
+			err = h.explainSilenceOf(tx, s)
+		}
+	}
+	return err
 }
 
-func (h *Hub) explainSilenceIn(tx *store.Tx, stage store.Stage, key store.Key) error {
-	if stage == store.Queued {
-		if err := h.dropStaleOffers(tx, key); err != nil {
-			return err
-		}
+func (h *Hub) explainAbsence(tx *store.Tx, key store.Key) error {
+	d, found, err := tx.FirstUntold(key)
+	if !found || h.now.Sub(d.MovedAt) <= absentAfter {
+		return err
+	}
+	m, ok, err := h.readmit(tx, &d)
+	if !ok {
+		return err
 	}
 	route, err := tx.Route(key)
 	if err != nil {
 		return err
 	}
-	line, err := tx.Line(store.Line{Stage: stage, Chat: key, After: route.ToldThrough, NoAsides: true, Limit: 1})
-	if len(line) == 0 {
+	if s, err := h.taker(tx, route, d, m); s != nil || err != nil {
 		return err
 	}
-	d := line[0]
-	var trouble, plain, cause string
-	switch s := h.choose(route, d, ""); {
-	case stage == store.Queued && s == nil && h.now.Sub(d.MovedAt) > absentAfter:
-		trouble, plain = toldAbsent, "Claude is not available right now. Your message is kept."
-		cause = absence(route, d)
-	case stage == store.Pushed && s != nil && s.Kind != Agent && min(h.now.Sub(d.MovedAt), h.now.Sub(s.lastLife)) > silentAfter:
-		trouble, plain = toldSilent, "Claude has not answered yet. Your message is kept."
-		if cause, err = silence(tx, s); err != nil {
-			return err
-		}
-	default:
+	return cmp.Or(
+		h.tellOnce(tx, key, toldAbsent, "Claude is not available right now. Your message is kept.", absence(route, d)),
+		tx.MarkTold(key, store.Queued, ""),
+	)
+}
+
+func (h *Hub) explainSilenceOf(tx *store.Tx, s *session) error {
+	// A session without the channel may be hard at work at the desk, and hear nothing.
+	alive := h.now.Sub(s.lastLife) <= silentAfter && (s.Listening || s.Kind == Pull)
+	if alive || s.gone || s.Kind == Agent {
 		return nil
 	}
-	if route.Told != trouble || h.now.Sub(route.ToldAt) > retellAfter {
-		route.Told, route.ToldAt = trouble, h.now
-		if err := h.tell(tx, key, plain, cause); err != nil {
-			return err
-		}
-	}
-	if route.ToldThrough, err = tx.LastDelivery(); err != nil {
+	chats, err := tx.UntoldChats(s.ID, h.now.Add(-silentAfter))
+	if len(chats) == 0 {
 		return err
 	}
-	return tx.SaveRoute(route)
+	cause, err := silence(tx, s)
+	for _, key := range chats {
+		if err == nil {
+			err = cmp.Or(
+				h.tellOnce(tx, key, toldSilent, "Claude has not answered yet. Your message is kept.", cause),
+				tx.MarkTold(key, store.Pushed, s.ID),
+			)
+		}
+	}
+	return err
+}
+
+// tellOnce is tell, unless this trouble is the last that the chat has heard of.
+func (h *Hub) tellOnce(tx *store.Tx, key store.Key, trouble, plain, withCause string) error {
+	route, err := tx.Route(key)
+	if err != nil || route.Told == trouble && h.now.Sub(route.ToldAt) <= retellAfter {
+		return err
+	}
+	route.Told, route.ToldAt = trouble, h.now
+	return cmp.Or(h.tell(tx, key, plain, withCause), tx.SaveRoute(route))
 }
 
 // dropStaleOffers gives up on what no session came back for within the hour.

@@ -52,9 +52,21 @@ func (h *Hub) takeBack(tx *store.Tx, s *session) error {
 	return err
 }
 
-// reroute is called when a session may have begun to listen. It takes back what
-// went to a session on the off chance, and looks at the queue afresh.
+// reroute looks at the queue afresh, when a session may have begun to listen.
 func (h *Hub) reroute(tx *store.Tx) error {
+	if err := h.recallStrays(tx); err != nil {
+		return err
+	}
+	clear(h.skip)
+	return h.dispatchAll(tx)
+}
+
+// recallStrays takes back what went to a session on the off chance, once one that
+// is known to listen would get it.
+func (h *Hub) recallStrays(tx *store.Tx) error {
+	if h.newest(h.listens) == nil {
+		return nil
+	}
 	for _, s := range h.sessions {
 		if s.Kind != Push || h.listens(s) || s.gone {
 			continue
@@ -76,8 +88,7 @@ func (h *Hub) reroute(tx *store.Tx) error {
 			}
 		}
 	}
-	clear(h.skip)
-	return h.dispatchAll(tx)
+	return nil
 }
 
 func (h *Hub) offerAgain(tx *store.Tx, from *session, d store.Delivery) error {
@@ -95,6 +106,7 @@ func (h *Hub) offerAgain(tx *store.Tx, from *session, d store.Delivery) error {
 		}
 	}
 	d.Session, d.Seq = "", 0
+	clear(h.skip)
 	if d.Offered && (d.Pushes >= maxPushes || h.now.Sub(d.FreshAt) > shelfLife) {
 		return h.giveUp(tx, d)
 	}
@@ -143,18 +155,21 @@ func (h *Hub) askAboutHeld(tx *store.Tx) error {
 		return err
 	}
 	var lines []string
-	for _, d := range held[:min(len(held), heldListed)] {
-		m, found, err := h.messageOf(tx, d)
+	for _, d := range held {
+		m, ok, err := h.readmit(tx, &d)
 		if err != nil {
 			return err
-		} else if found {
+		} else if ok {
 			lines = append(lines, fmt.Sprintf("%s, %s: %s", m.Time.Local().Format("Jan 2 15:04"),
 				markup.Line(cmp.Or(m.SenderName, m.Sender.String()), 30), markup.Line(m.Body(), 100)))
 		}
 	}
-	title := count(len(held), "message") + " waited for over an hour"
-	body := title + ". Pass on to Claude?\n" + markup.Literal(strings.Join(lines, "\n"))
-	if more := len(held) - heldListed; more > 0 {
+	if len(lines) == 0 {
+		return nil
+	}
+	title := count(len(lines), "message") + " waited for over an hour"
+	body := title + ". Pass on to Claude?\n" + markup.Literal(strings.Join(lines[:min(len(lines), heldListed)], "\n"))
+	if more := len(lines) - heldListed; more > 0 {
 		body += fmt.Sprintf("\n… and %d more", more)
 	}
 	p, err := h.relay.Ask(tx, relay.Question{

@@ -15,7 +15,7 @@ func (h *Hub) listens(s *session) bool {
 // quoted is the session whose message it quotes, if any.
 func (h *Hub) choose(route store.Route, d store.Delivery, quoted string) *session {
 	if d.Session != "" {
-		return h.session(d.Session)
+		return h.newest(func(s *session) bool { return s.ID == d.Session && (d.Aside || h.takesMessages(s)) })
 	}
 	// Work that may have been begun in one folder is not for another, nor for the agent.
 	may := func(s *session) bool { return d.Project == "" || s.Project == d.Project && s.Kind != Agent }

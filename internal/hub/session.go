@@ -156,7 +156,7 @@ func (h *Hub) Wrote(id string, seq int64) {
 		if s.sent-s.acked >= Window {
 			h.wakeIn(0)
 		}
-		s.acked = seq
+		s.acked = max(s.acked, seq)
 		h.wakeIn(writeDelay)
 	}
 }

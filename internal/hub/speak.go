@@ -114,6 +114,8 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 	if err != nil {
 		return nil, err
 	}
+	// What is still on its way cannot have been seen, and may yet be lost with a process.
+	unseen = slices.DeleteFunc(unseen, func(d store.Delivery) bool { return d.Seq > max(c.Shown, s.acked) })
 	answered, found, err := answeredBy(tx, speech, unseen)
 	if err != nil {
 		return nil, err
@@ -121,7 +123,6 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 	if found {
 		if answered.Session == s.ID && answered.Seq > 0 && !s.Listening {
 			s.Listening, s.dirty = true, true // it has proved that pushes reach it
-			clear(h.skip)
 		}
 		answered.Session = s.ID
 		if err := tx.Move(answered, store.Done); err != nil {

@@ -19,28 +19,38 @@ const (
 // CapText names the limits for people.
 var CapText = fmt.Sprintf("%d messages a minute or %d an hour", perMinute, perHour)
 
-// A Cap counts each chat's messages in the last minute and hour. The zero Cap is
-// ready for use, by one goroutine at a time.
+// checkCap refuses n more answers that a chat has no room for. It counts in the
+// outbox itself, so a loop cannot outrun it by starting a new holder each time.
+func checkCap(tx *store.Tx, to store.Peer, n int) error {
+	for span, most := range map[time.Duration]int{time.Minute: perMinute, time.Hour: perHour} {
+		posted, err := tx.AnswersSince(to.Key, time.Now().Add(-span))
+		if err != nil {
+			return err
+		} else if posted+n > most {
+			return &CapError{To: to}
+		}
+	}
+	return nil
+}
+
+// A Cap sets the same limits on what comes in. The zero Cap is ready for use, by
+// one goroutine at a time.
 type Cap struct {
 	times map[store.Key][]time.Time
 }
 
-// Fits reports whether a chat has room for n more messages.
-func (c *Cap) Fits(in store.Key, n int, now time.Time) bool {
+// Reached reports whether a chat has no room for another message.
+func (c *Cap) Reached(in store.Key, now time.Time) bool {
 	times := c.times[in]
-	return len(since(times, now.Add(-time.Minute)))+n <= perMinute && len(since(times, now.Add(-time.Hour)))+n <= perHour
+	return len(since(times, now.Add(-time.Minute))) >= perMinute || len(since(times, now.Add(-time.Hour))) >= perHour
 }
 
-// Take counts n messages if they fit.
-func (c *Cap) Take(in store.Key, n int, now time.Time) bool {
-	if !c.Fits(in, n, now) {
-		return false
-	}
+// Count counts one message.
+func (c *Cap) Count(in store.Key, now time.Time) {
 	if c.times == nil {
 		c.times = map[store.Key][]time.Time{}
 	}
-	c.times[in] = append(since(c.times[in], now.Add(-time.Hour)), slices.Repeat([]time.Time{now}, n)...)
-	return true
+	c.times[in] = append(since(c.times[in], now.Add(-time.Hour)), now)
 }
 
 func since(times []time.Time, start time.Time) []time.Time {

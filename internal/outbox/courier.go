@@ -117,7 +117,7 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 		return more, err
 	}
 	if refusal != nil {
-		return true, o.finish(send, to, waclient.Sent{}, chat.AsError(refusal))
+		return true, o.finish(ctx, send, to, waclient.Sent{}, chat.AsError(refusal))
 	}
 
 	limit := attemptTime
@@ -138,7 +138,7 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 		}
 		failure = chat.AsError(fmt.Errorf("WhatsApp did not confirm it in %d attempts: %w", maxAttempts, err))
 	}
-	return true, o.finish(send, to, sent, failure)
+	return true, o.finish(ctx, send, to, sent, failure)
 }
 
 // check is the one place where the right to send is decided.
@@ -150,21 +150,25 @@ func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, e
 			return chat.NotAllowed.Errorf("%s is no longer an admin", to.Address), nil
 		}
 	case store.Approved:
-		if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() {
-			if known, err := tx.HasWritten(to.Key); !known {
-				return chat.Unavailable.Errorf("WhatsApp bars this account from starting new chats until %s (error 463). "+
-					"Ask them to write first", until.Local().Format(time.DateTime)), err
-			}
-		}
 	default:
-		return policy.MayWrite(to.Address).Err(), nil
+		if err := policy.MayWrite(to.Address).Err(); err != nil {
+			return err, nil
+		}
+	}
+	// Each first message that WhatsApp has to refuse can prolong its restriction.
+	if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() && !policy.IsSelf(to.Address) {
+		if known, err := tx.HasWritten(to.Key); !known {
+			return chat.NotAllowed.Errorf("WhatsApp bars this account from starting new chats (error 463), so none is tried before %s. "+
+				"Ask them to write first; existing chats still work", until.Local().Format(time.DateTime)), err
+		}
 	}
 	return nil, nil
 }
 
-// finish takes a message out of the line, and archives and audits it.
-func (o *Outbox) finish(send store.Send, to store.Peer, sent waclient.Sent, failure *chat.Error) error {
-	err := o.db.Update(func(tx *store.Tx) error {
+// finish takes a message out of the line, and archives and audits it. While the
+// disk fails it keeps trying, since to give up would be to send the message again.
+func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sent waclient.Sent, failure *chat.Error) error {
+	record := func(tx *store.Tx) error {
 		tx.OnCommit(o.finished.Fire)
 		if err := tx.FinishSend(send.ID, failure); err != nil {
 			return err
@@ -178,10 +182,14 @@ func (o *Outbox) finish(send store.Send, to store.Peer, sent waclient.Sent, fail
 				fmt.Sprintf("A message to %s was not sent: %s", markup.Line(to.Label(), 60), failure.Message))
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	for err := o.db.Update(record); err != nil; err = o.db.Update(record) {
 		o.log.Error("cannot record a send", "id", send.MessageID, "err", err)
-		return err
+		select {
+		case <-time.After(longestPause):
+		case <-ctx.Done():
+			return err
+		}
 	}
 	if file := send.Content.File; file != nil {
 		_ = os.Remove(file.Path) // the sweep of the spool gets what this misses

@@ -31,7 +31,6 @@ type Outbox struct {
 	link *waclient.Link
 	log  *slog.Logger
 
-	rate     Cap // guarded by the store's single writer
 	posted   store.Signal
 	finished store.Signal
 }
@@ -73,8 +72,10 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	} else if ids, err := Posted(tx, l.Call); len(ids) > 0 || err != nil {
 		return ids, err
 	}
-	if l.Purpose == store.Answer && !o.rate.Take(l.To.Key, len(l.Parts), time.Now()) {
-		return nil, &CapError{To: l.To}
+	if l.Purpose == store.Answer {
+		if err := checkCap(tx, l.To, len(l.Parts)); err != nil {
+			return nil, err
+		}
 	}
 	ids := make([]string, len(l.Parts))
 	for n := range l.Parts {

@@ -28,9 +28,11 @@ CREATE TABLE deliveries (
     project    TEXT    NOT NULL,
     prompt     INTEGER NOT NULL,
     seen_by    TEXT    NOT NULL,
+    told       INTEGER NOT NULL DEFAULT 0, -- its chat knows that it is stuck at this stage
     UNIQUE (message_id, sender, chat, target)
 );
 CREATE INDEX deliveries_live ON deliveries (stage, chat) WHERE stage < 4;
+CREATE INDEX deliveries_untold ON deliveries (stage, chat) WHERE stage < 4 AND NOT told AND NOT aside;
 CREATE INDEX deliveries_guests ON deliveries (session) WHERE stage = 3 AND role = 'guest';
 CREATE INDEX deliveries_asides ON deliveries (session) WHERE stage = 3 AND aside;
 
@@ -42,8 +44,7 @@ CREATE TABLE routes (
     label        TEXT    NOT NULL,
     last_row     INTEGER NOT NULL,
     told         TEXT    NOT NULL,
-    told_at      INTEGER NOT NULL,
-    told_through INTEGER NOT NULL
+    told_at      INTEGER NOT NULL
 );
 
 CREATE TABLE sessions (
@@ -63,6 +64,7 @@ CREATE TABLE outbox (
     posted_at  INTEGER NOT NULL
 );
 CREATE INDEX outbox_waiting ON outbox (chat) WHERE content IS NOT NULL;
+CREATE INDEX outbox_answers ON outbox (chat, posted_at) WHERE purpose = 'answer';
 CREATE INDEX outbox_prompts ON outbox (prompt) WHERE prompt > 0;
 
 CREATE TABLE prompts (

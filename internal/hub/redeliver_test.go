@@ -1,0 +1,223 @@
+package hub
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/store"
+)
+
+func (sc *scene) wantBacklog(want store.Backlog) {
+	sc.t.Helper()
+	sc.must(sc.db.View(func(tx *store.Tx) error {
+		got, err := tx.Backlog()
+		if got.Unsent = 0; got != want {
+			sc.t.Errorf("the backlog is %v, want %v", got, want)
+		}
+		return err
+	}))
+}
+
+func TestAnUnseenMessageIsOfferedTwiceMoreInItsFolder(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "deploy")
+		shop.want("deploy")
+		blog, next := sc.open("blog"), sc.open("shop")
+		next.want() // the first may still be at work
+		shop.close()
+		for range 2 {
+			next.want("deploy (again)")
+			next.close()
+			sc.open("shop").close() // it wrote nothing, which does not count
+			next = sc.open("shop")
+		}
+		next.want()
+		blog.want()
+		sc.wantTold(admin, "never answered “deploy”")
+	})
+}
+
+func TestAnUnseenMessageIsNotOfferedAfterAnHour(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "deploy")
+		shop.want("deploy")
+		shop.close()
+		sc.pass(5 * time.Second)
+		sc.wantTold(admin, "ended before it answered")
+		sc.leap(time.Hour)
+		sc.wantTold(admin, "never answered")
+		sc.open("shop").want()
+	})
+}
+
+func TestATakeoverRepeatsNothingAndLosesNothing(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "received")
+		shop.want("received")
+		sc.write(admin, "lost on the way")
+		sc.stop()
+		sc.begin()
+		newer := sc.open("blog", withoutFlag)
+		sc.write(admin, "in between")
+		shop.attach()
+		shop.want("lost on the way", "in between")
+		newer.want()
+
+		// A session that does not come back holds nothing up for long.
+		sc.stop()
+		sc.begin()
+		next := sc.open("shop")
+		sc.pass(grace + tick)
+		next.want("received (again)", "lost on the way (again)", "in between (again)")
+	})
+}
+
+func TestAReplyDoesNotCoverWhatIsStillOnItsWay(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "one")
+		sc.write(admin, "two")
+		if _, listed := shop.reply(admin, "", "unprompted"); len(listed) > 0 {
+			sc.t.Errorf("the reply lists %+v", listed)
+		}
+		sc.stop()
+		sc.begin()
+		shop.attach()
+
+		// A call can overtake the report of the write that it answers.
+		call := shop.caller()
+		call.Shown = (<-shop.stream).Seq
+		_, _, err := sc.Speak(call, Speech{To: sc.peer(admin), Parts: []chat.Outgoing{{Kind: chat.Text, Text: "answer"}}})
+		sc.must(err)
+		shop.close()
+		sc.open("shop").want("two (again)")
+	})
+}
+
+func TestARepeatedCallSendsOnceAndListsTheSame(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "one")
+		second := sc.write(admin, "two")
+		shop.read()
+		call, speech := shop.caller(), Speech{To: sc.peer(admin), Parts: []chat.Outgoing{{Kind: chat.Text, Text: "done"}}, About: second}
+		for range 2 {
+			_, listed, err := sc.Speak(call, speech)
+			if sc.must(err); len(listed) != 1 || listed[0].Text != "one" {
+				sc.t.Errorf("the reply lists %+v", listed)
+			}
+			sc.stop()
+			sc.begin()
+			shop.attach()
+		}
+		sc.wantTold(admin, "done")
+		sc.wantBacklog(store.Backlog{})
+	})
+}
+
+func TestAStepThatFailsPushesNothing(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		m := chat.Message{ID: "A", Chat: admin, Sender: admin, Time: time.Now(), Kind: chat.Text, Text: "once"}
+		for _, fail := range []func() error{func() error { return errors.New("disk full") }, func() error { panic("fault") }} {
+			func() {
+				defer func() { _ = recover() }() // as the link does
+				_ = sc.step(func(tx *store.Tx) error { return errors.Join(sc.receive(tx, m), fail()) })
+			}()
+		}
+		sc.must(sc.Receive(sc.t.Context(), m))
+		if e := shop.want("once")[0]; e.Seq != 1 {
+			sc.t.Errorf("it is number %d in the stream", e.Seq)
+		}
+	})
+}
+
+func TestOldMessagesAreHeldForOneYes(t *testing.T) {
+	play(t, func(sc *scene) {
+		sc.write(admin, "drop the table", ago(72*time.Hour))
+		sc.write(guest, "and mine", ago(2*time.Hour))
+		withdrawn := sc.write(admin, "withdrawn", ago(2*time.Hour))
+		sc.write(admin, "recent", ago(10*time.Minute))
+		shop := sc.open("shop")
+		if e := shop.want("recent")[0]; e.Meta["delayed_s"] != "600" {
+			sc.t.Errorf("meta: %v", e.Meta)
+		}
+		sc.write(admin, "", changing(withdrawn, chat.Deletion))
+		sc.pass(3 * time.Second)
+		prompt := sc.wantTold(admin, "2 messages waited for over an hour")[0]
+		if text := prompt.Content.Text; !strings.Contains(text, "drop the table") || !strings.Contains(text, "and mine") {
+			sc.t.Errorf("the prompt is %q", text)
+		}
+		shop.reply(admin, "", "done")
+		shop.close()
+
+		sc.write(admin, "yes", quoting(prompt.MessageID))
+		sc.told(admin)
+		sc.pass(5 * time.Second)
+		sc.wantTold(admin, "No Claude Code session is listening")
+		sc.open("shop").want("drop the table", "and mine")
+	})
+}
+
+func TestHeldMessagesEndWithTheirPrompt(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "refused", ago(2*time.Hour))
+		sc.pass(3 * time.Second)
+		sc.write(admin, "no", quoting(sc.wantTold(admin, "refused")[0].MessageID))
+		sc.write(admin, "ignored", ago(2*time.Hour))
+		sc.pass(3 * time.Second)
+		sc.wantBacklog(store.Backlog{Held: 1})
+		sc.must(sc.step(func(tx *store.Tx) error {
+			open, err := tx.OpenPrompts()
+			return errors.Join(err, sc.relay.Close(tx, open[0], "It expired."))
+		}))
+		sc.leap(10 * time.Minute)
+		sc.wantBacklog(store.Backlog{})
+		shop.want()
+	})
+}
+
+func TestASessionThatStopsReadingLeavesTheRestQueued(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		var texts []string
+		for i := range Window + 2*lineLength {
+			texts = append(texts, strconv.Itoa(i))
+			sc.write(admin, texts[i])
+		}
+		sc.wantBacklog(store.Backlog{Queued: 2 * lineLength, Unanswered: Window})
+		shop.want(texts...)
+	})
+}
+
+func TestGuestsWaitAtTheirCapAndAdminsDoNot(t *testing.T) {
+	play(t, func(sc *scene) {
+		group := chat.AddressOf("120363555000000001@g.us")
+		in := func(m *chat.Message) { m.Chat = group }
+		sc.setAccess(`{"allowFrom": ["+15555550101"], "allowGroups": true, "allowedGroups": ["120363555000000001@g.us"]}`)
+		var texts []string
+		for i := range 130 {
+			texts = append(texts, strconv.Itoa(i))
+			sc.write(guest, texts[i], in)
+		}
+		sc.write(admin, "first", in)
+		shop := sc.open("shop")
+		shop.want(append(texts[:60:60], "first")...)
+		sc.write(guest, "last", in)
+		sc.write(admin, "second", in)
+		shop.want("second")
+		sc.pass(time.Minute + tick)
+		shop.want(texts[60:120]...)
+		sc.pass(time.Minute + tick)
+		shop.want(append(texts[120:], "last")...)
+		sc.wantTold(admin, "has reached the cap")
+	})
+}

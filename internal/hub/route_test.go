@@ -1,0 +1,128 @@
+package hub
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+func TestEachRuleOfRoutingOutranksTheNext(t *testing.T) {
+	play(t, func(sc *scene) {
+		editor := sc.open("editor", withoutFlag)
+		sc.write(admin, "nobody is known to listen")
+		editor.want("nobody is known to listen")
+
+		sc.pass(time.Second)
+		shop := sc.open("shop")
+		shop.want("nobody is known to listen (again)")
+		fromShop, _ := shop.reply(admin, "", "shop here")
+		sc.pass(time.Second)
+		blog := sc.open("blog")
+		sc.write(guest, "to the newest")
+		sc.write(admin, "to the last speaker")
+		blog.want("to the newest")
+		shop.want("to the last speaker")
+
+		sc.write(admin, "/use BLOG")
+		sc.write(admin, "to the chosen")
+		sc.write(admin, "to the quoted", quoting(fromShop))
+		blog.want("to the chosen")
+		shop.want("to the quoted")
+
+		shop.reply(admin, "", "done")
+		shop.close()
+		sc.write(admin, "its author has gone", quoting(fromShop))
+		blog.want("its author has gone")
+		editor.want()
+	})
+}
+
+func TestATiedChatWaitsForItsFolder(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop, blog := sc.open("shop"), sc.open("blog")
+		sc.write(admin, "/use shop")
+		shop.close()
+		sc.stop()
+		sc.begin()
+		blog.attach()
+		sc.write(admin, "one")
+		sc.write(admin, "two")
+		sc.pass(5 * time.Second)
+		sc.wantTold(admin, "now talks to shop", "tied to shop, which has no session")
+		blog.want()
+
+		shop = sc.open("shop")
+		shop.want("one", "two")
+		shop.reply(admin, "", "done")
+		shop.close()
+		sc.write(admin, "three")
+		sc.write(admin, "/use")
+		blog.want("three")
+	})
+}
+
+func TestAnsweringAPushProvesThatASessionListens(t *testing.T) {
+	play(t, func(sc *scene) {
+		hidden := sc.open("hidden", withoutFlag)
+		sc.write(admin, "one")
+		hidden.want("one")
+		sc.pass(time.Second)
+		editor := sc.open("editor", withoutFlag)
+		sc.write(guest, "two")
+		editor.want("two")
+
+		hidden.reply(admin, "", "I hear you")
+		sc.pass(2 * time.Second)
+		sc.write(guest, "three")
+		hidden.want("two (again)", "three")
+		editor.want()
+	})
+}
+
+func TestCommands(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.pass(time.Second)
+		sc.open("shop", withoutFlag)
+		sc.open("script", pulling)
+		for _, text := range []string{"/sessions", "/use script", " /Help", "/status"} {
+			sc.write(admin, text)
+		}
+		sc.write(admin, "/use shop-2", ago(2*time.Hour))
+		sc.wantTold(admin, "- shop ← this chat\n- shop-2 (not known to listen)", "no session named script", "/use NAME", "0 queued", "was not run")
+
+		sc.write(admin, "/etc/hosts is wrong")
+		sc.write(admin, "/use shop-2", func(m *chat.Message) { m.Forwarded = true })
+		sc.write(guest, "/status")
+		shop.want("/etc/hosts is wrong", "/use shop-2", "/status")
+		sc.wantTold(guest)
+	})
+}
+
+func TestLaunched(t *testing.T) {
+	const flag = "--dangerously-load-development-channels"
+	flagged := []string{"claude", flag, "server:whatsapp"}
+	for name, c := range map[string]struct {
+		client, entrypoint string
+		ancestors          [][]string
+		kind               Kind
+		listening          bool
+	}{
+		"the flag":           {"claude-code", "cli", [][]string{{"sh", "-c", "whatsapp-channel"}, flagged}, Push, true},
+		"a plugin in a list": {"claude-code", "cli", [][]string{{"node", "/bin/claude", "--channels=plugin:a@b,plugin:whatsapp@b"}}, Push, true},
+		"another channel":    {"claude-code", "cli", [][]string{{"claude", flag, "server:irc", "--add-dir", "server:whatsapp"}}, Push, false},
+		"run by a listener":  {"claude-code", "cli", [][]string{{"claude"}, {"bash"}, flagged}, Push, false},
+		"print":              {"claude-code", "cli", [][]string{append([]string{"claude", "-p"}, flagged[1:]...)}, Pull, false},
+		"the SDK":            {"claude-code", "sdk-ts", [][]string{flagged}, Pull, false},
+		"Codex under Claude": {"codex-mcp-client", "cli", [][]string{{"codex"}, flagged}, Pull, false},
+		"unseen ancestors":   {"claude-code", "cli", nil, Push, false},
+	} {
+		env := map[string]string{"CLAUDE_CODE_ENTRYPOINT": c.entrypoint}
+		p := launched(c.client, func(key string) string { return env[key] }, os.TempDir(), c.ancestors)
+		if p.Kind != c.kind || p.Listening != c.listening {
+			t.Errorf("%s: got %+v", name, p)
+		}
+	}
+}
