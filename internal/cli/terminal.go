@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"whatsapp-channel/internal/chat"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -48,5 +50,19 @@ func confirm(ctx context.Context, question string, usual bool) (bool, error) {
 		if yes, ok := map[string]bool{"": usual, "y": true, "yes": true, "n": false, "no": false}[strings.ToLower(answer)]; ok {
 			return yes && err == nil, err
 		}
+	}
+}
+
+// askUntil asks until take accepts the answer, and says each time why it did not.
+func askUntil(ctx context.Context, question string, take func(answer string) error) error {
+	for {
+		answer, err := ask(ctx, question)
+		if err != nil {
+			return err
+		}
+		if err = take(answer); err == nil {
+			return nil
+		}
+		question = harmless(chat.AsError(err).Message) + "\nTry again:"
 	}
 }

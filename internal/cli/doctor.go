@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/setup"
+)
+
+func (a *app) doctor() *cobra.Command {
+	return command("doctor", "Check each hop from the phone to Claude, and print the fix", "doctor --json", 0, 0, func(ctx context.Context, _ []string) error {
+		machine, err := setup.Here(a.dir)
+		if err != nil {
+			return err
+		}
+		status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+		report := machine.Examine(ctx, status, err)
+		if err := a.print(report, ctx.Err()); err != nil || report.OK {
+			return err
+		}
+		return errReported
+	})
+}

@@ -1,0 +1,158 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"whatsapp-channel/internal/config"
+)
+
+// ClaudeCode is the one client that takes pushes. The others get the tools.
+const ClaudeCode = "claude-code"
+
+const removal = `Remove the MCP server "` + serverName + `".`
+
+// Clients returns the names of the MCP clients that Register knows.
+func Clients() []string {
+	return []string{ClaudeCode, "claude-desktop", "cursor", "vscode", "codex", "antigravity"}
+}
+
+// A client is a program other than Claude Code that starts MCP servers.
+type client interface {
+	// find returns the entry under our name, or nil.
+	find(context.Context) (*entry, error)
+	// sample returns the client's file, and our entry as it looks there.
+	sample(Machine) (file, text string)
+	// put and remove return nil if there is nothing to do.
+	put(Machine) *Change
+	remove() *Change
+}
+
+func (m Machine) client(name string) client {
+	settings, _ := os.UserConfigDir() // it needs only the home folder, which is known
+	switch name {
+	case "claude-desktop":
+		return jsonClient{file: filepath.Join(settings, "Claude", "claude_desktop_config.json"), key: "mcpServers"}
+	case "cursor":
+		return jsonClient{file: filepath.Join(m.Home, ".cursor", "mcp.json"), key: "mcpServers"}
+	case "vscode":
+		return jsonClient{file: filepath.Join(settings, "Code", "User", "mcp.json"), key: "servers", kind: "stdio"}
+	case "antigravity":
+		return jsonClient{file: filepath.Join(m.Home, ".gemini", "config", "mcp_config.json"), key: "mcpServers"}
+	}
+	return codex{file: filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(m.Home, ".codex")), "config.toml")}
+}
+
+// Register returns the changes that make one of Clients start this server.
+func (m Machine) Register(ctx context.Context, name string) []*Change {
+	if name == ClaudeCode {
+		return m.registerWithClaude()
+	}
+	client := m.client(name)
+	old, err := client.find(ctx)
+	if m.current(old) {
+		return nil
+	}
+	c := client.put(m)
+	c.Lines, c.Obstacle = m.describe(old), cmp.Or(err, c.Obstacle)
+	return []*Change{m.keeping(c, old)}
+}
+
+// Entry returns the file that one of Clients reads, and the entry for it.
+func (m Machine) Entry(name string) (file, text string) {
+	if name == ClaudeCode {
+		return jsonClient{file: m.claudeFile(), key: "mcpServers", kind: "stdio"}.sample(m)
+	}
+	return m.client(name).sample(m)
+}
+
+// A jsonClient keeps its servers in a JSON file that people edit.
+type jsonClient struct {
+	file string
+	key  string // of the object with the servers
+	kind string // the entry's type, where one is required
+}
+
+func (c jsonClient) find(context.Context) (*entry, error) { return c.read() }
+
+func (c jsonClient) read() (*entry, error) {
+	_, file, err := readJSON(c.file)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := file.Child(c.key)
+	if err != nil {
+		return nil, err
+	}
+	raw, _ := servers.Get(serverName)
+	return entryOf(raw), nil
+}
+
+func (c jsonClient) edit(m Machine) func(*config.Object) error {
+	return func(file *config.Object) error {
+		return inObject(file, c.key, func(servers *config.Object) error { return servers.SetValue(serverName, m.entry(c.kind)) })
+	}
+}
+
+func (c jsonClient) sample(m Machine) (file, text string) { return c.file, sample(c.edit(m)) }
+
+func (c jsonClient) put(m Machine) *Change {
+	return editJSON(&Change{File: c.file, ByHand: "Merge this into the file:\n" + sample(c.edit(m))}, c.edit(m))
+}
+
+func (c jsonClient) remove() *Change {
+	return editJSON(&Change{File: c.file, Lines: []string{removal}, ByHand: removal}, func(file *config.Object) error {
+		return inObject(file, c.key, func(servers *config.Object) error { servers.Delete(serverName); return nil })
+	})
+}
+
+// codex keeps its servers in TOML, which its own command reads and edits for us.
+type codex struct{ file string }
+
+func (c codex) find(ctx context.Context) (*entry, error) {
+	if !mentions(c.file) {
+		return nil, nil
+	}
+	out, err := run(ctx, "", "codex", "mcp", "list", "--json")
+	if err != nil {
+		return nil, err
+	}
+	var servers []struct {
+		Name      string          `json:"name"`
+		Transport json.RawMessage `json:"transport"`
+	}
+	if err := json.Unmarshal([]byte(out), &servers); err != nil {
+		return nil, fmt.Errorf("cannot read codex's list of servers: %w", err)
+	}
+	for _, server := range servers {
+		if server.Name == serverName {
+			return entryOf(server.Transport), nil
+		}
+	}
+	return nil, nil
+}
+
+// sample relies on JSON's strings and lists being TOML's too.
+func (c codex) sample(m Machine) (file, text string) {
+	e := m.entry("")
+	return c.file, fmt.Sprintf("[mcp_servers.%s]\ncommand = %s\nargs = %s", serverName, encode(e.Command), encode(e.Args))
+}
+
+func (c codex) put(m Machine) *Change {
+	_, table := c.sample(m)
+	return c.change("Put this in the file:\n"+table, slices.Concat([]string{"add", serverName, "--"}, m.command())...)
+}
+
+func (c codex) remove() *Change { return c.change(removal, "remove", serverName) }
+
+func (c codex) change(byHand string, args ...string) *Change {
+	return &Change{File: c.file, Lines: []string{byHand}, ByHand: byHand, Obstacle: needs("codex"), apply: func(ctx context.Context) error {
+		_, err := run(ctx, "", append([]string{"codex", "mcp"}, args...)...)
+		return err
+	}}
+}

@@ -1,0 +1,210 @@
+package setup
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/markup"
+)
+
+const (
+	// oldestClaude is the first Claude Code that can be told to take chat text as data.
+	oldestClaude = "2.1.248"
+	// recentLogs is how many of Claude Code's logs are searched. Every session
+	// and every `claude mcp list` leaves one.
+	recentLogs = 20
+	// longestReason bounds what is quoted from one.
+	longestReason = 200
+)
+
+// checkClients checks whatever starts the server. Claude Code's part is left out
+// for someone who uses only another client, or only the agent.
+func (e *exam) checkClients() {
+	const check = "registration"
+	elsewhere := e.hasAgent() || e.serviceAgent() != ""
+	for _, name := range Clients()[1:] {
+		if found, _ := e.client(name).find(e.ctx); e.owns(found) {
+			e.checkEntry(name, found, e.Typed("setup", "--client", name))
+			elsewhere = true
+		}
+	}
+	user, narrower, err := e.registrations()
+	registered := user != nil || len(narrower) > 0
+	switch {
+	case err != nil:
+		e.add(Broken, check, err.Error(), "Start claude, which offers to repair the file")
+	case user != nil:
+		e.checkEntry(ClaudeCode, user, e.Typed("setup"))
+	case !registered && elsewhere:
+		return
+	case !registered:
+		e.add(Broken, check, fmt.Sprintf("Claude Code has no server named %q", serverName), "Run: "+e.Typed("setup"))
+	}
+	for _, r := range narrower {
+		if e.owns(r.entry) {
+			e.ok(check, ClaudeCode+", in "+r.folder)
+		} else {
+			e.add(Warning, check, "another server has this one's name in "+r.folder, "Run: "+e.Typed("setup"))
+		}
+	}
+	e.checkClaudeSettings()
+	e.checkClaudeVersion()
+	e.checkClaudeLog()
+}
+
+func (e *exam) checkEntry(client string, found *entry, setup string) {
+	const check = "registration"
+	switch _, missing := findProgram(found.Command); {
+	case !e.owns(found):
+		e.add(Broken, check, fmt.Sprintf("%s has another server under the name %q", client, serverName), "Run: "+setup)
+	case missing != nil:
+		e.add(Broken, check, fmt.Sprintf("%s starts %s, which is missing", client, found.Command), "Run: "+setup)
+	case e.dirOf(found) != e.Dir:
+		other := string(e.dirOf(found))
+		e.add(Broken, check, fmt.Sprintf("%s uses another state folder, %s", client, other),
+			"To check that one, run: "+shellLine(programName, stateDirFlag, other, "doctor"))
+	default:
+		e.ok(check, client+" starts "+found.Command)
+	}
+}
+
+func (e *exam) checkClaudeSettings() {
+	var settings struct {
+		HooksOff bool `json:"disableAllHooks"`
+	}
+	e.peekAtSettings(&settings)
+	fix := "Run: " + e.Typed("setup")
+	switch c := e.InstallHooks(); {
+	case c != nil && c.Obstacle != nil:
+		e.add(Warning, "hooks", c.Obstacle.Error(), "Correct the file. "+fix)
+	case c != nil:
+		e.add(Warning, "hooks", "missing or out of date, so there is no progress on the phone and no /stop", fix)
+	case settings.HooksOff:
+		e.add(Warning, "hooks", "turned off", "Remove disableAllHooks from "+e.settingsFile())
+	default:
+		e.ok("hooks", "installed")
+	}
+	if c := e.AllowTools(); c != nil && c.Obstacle == nil {
+		e.add(Warning, "tools", "some are not allowed ahead, so even a reply may wait for approval", fix)
+	}
+	if found := e.OptOuts(); len(found) > 0 {
+		e.add(Broken, "variables", "known to turn channels off: "+strings.Join(found, ", "), "Unset them for the sessions that should get messages")
+	} else {
+		e.ok("variables", "none that turns channels off")
+	}
+}
+
+// peekAtSettings fills in what can be read of Claude Code's settings. The check
+// of the hooks reports a file that cannot.
+func (m Machine) peekAtSettings(into any) {
+	if _, file, err := readJSON(m.settingsFile()); err == nil {
+		_ = json.Unmarshal(encode(file), into)
+	}
+}
+
+// OptOuts returns the variables that would turn channels off for a Claude Code
+// started from here, each with where it is set.
+func (m Machine) OptOuts() (found []string) {
+	var settings struct {
+		Env map[string]any `json:"env"`
+	}
+	m.peekAtSettings(&settings)
+	for _, name := range hub.OptOuts {
+		if value := settings.Env[name]; value != nil && value != "" {
+			found = append(found, name+" (in "+m.settingsFile()+")")
+		} else if os.Getenv(name) != "" {
+			found = append(found, name+" (in this shell)")
+		}
+	}
+	return found
+}
+
+func (e *exam) checkClaudeVersion() {
+	const check = "Claude Code"
+	if err := needs("claude"); err != nil {
+		e.add(Broken, check, err.Error(), "Run: npm install -g @anthropic-ai/claude-code")
+		return
+	}
+	said, err := run(e.ctx, e.Home, "claude", "--version")
+	version, _, _ := strings.Cut(said, " ")
+	switch {
+	case err != nil:
+		e.add(Broken, check, markup.Line(err.Error(), longestReason), "Install it again")
+	case slices.Compare(versionNumbers(version), versionNumbers(oldestClaude)) < 0:
+		e.add(Warning, check, fmt.Sprintf("%s is older than %s, so prompts may be cut short and --agent refuses it", version, oldestClaude), "Run: claude update")
+	default:
+		e.ok(check, version)
+	}
+}
+
+func versionNumbers(version string) []int {
+	n := make([]int, 3)
+	_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2]) // what is no number counts as old
+	return n
+}
+
+// checkClaudeLog quotes Claude Code's reason for skipping the channel, which it
+// writes to a log and shows nowhere.
+func (e *exam) checkClaudeLog() {
+	const check = "Claude's log"
+	cache, _ := os.UserCacheDir() // without one there are no logs
+	root := filepath.Join(cache, "claude-cli-nodejs")
+	if e.OS == "windows" {
+		root = filepath.Join(root, "Cache")
+	}
+	logs, _ := fs.Glob(os.DirFS(root), "*/mcp-logs-"+serverName+"/*.jsonl")
+	slices.SortFunc(logs, func(a, b string) int { return strings.Compare(path.Base(b), path.Base(a)) }) // named by time
+	seen := map[string]bool{}
+	for _, name := range logs[:min(len(logs), recentLogs)] {
+		line := channelLine(filepath.Join(root, name))
+		reason, skipped := strings.CutPrefix(line.Debug, channelNews+"skipped: ")
+		// A session without the flag was not meant to have the channel.
+		if line.Debug == "" || strings.Contains(reason, "--channels list") || seen[line.Folder] {
+			continue
+		}
+		if seen[line.Folder] = true; !skipped {
+			continue
+		}
+		level := Warning // that session has ended, and the cause may have too
+		if slices.ContainsFunc(e.status.Sessions, func(s hub.SessionStatus) bool { return s.Kind == hub.Push && s.Project == line.Folder }) {
+			level = Broken
+		}
+		e.add(level, check, fmt.Sprintf("the channel was skipped in %s at %s: %s", line.Folder, line.Time, markup.Line(reason, longestReason)),
+			"Channels need a claude.ai or Console login, no telemetry opt-out, and on Team or Enterprise the channelsEnabled policy. "+
+				"This needs none of them: "+e.Typed("serve", "--agent", "claude"))
+		return
+	}
+	e.ok(check, "no recent session skipped the channel")
+}
+
+const channelNews = "Channel notifications "
+
+type logLine struct {
+	Debug  string `json:"debug"`
+	Time   string `json:"timestamp"`
+	Folder string `json:"cwd"`
+}
+
+// channelLine returns what a log says of the channel. That comes at its start.
+func channelLine(file string) logLine {
+	f, err := os.Open(file)
+	if err != nil {
+		return logLine{}
+	}
+	defer f.Close()
+	for lines := bufio.NewScanner(f); lines.Scan(); {
+		var line logLine
+		if json.Unmarshal(lines.Bytes(), &line) == nil && strings.HasPrefix(line.Debug, channelNews) {
+			return line
+		}
+	}
+	return logLine{}
+}

@@ -1,0 +1,103 @@
+package setup
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"whatsapp-channel/internal/config"
+)
+
+// replacedFile is in the state folder, with a line for each entry of another
+// server that setup took out.
+const replacedFile = "replaced-entries.jsonl"
+
+// An entry tells an MCP client how to start a server.
+type entry struct {
+	Type    string            `json:"type,omitempty"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+
+	raw json.RawMessage // as it was found
+}
+
+func (m Machine) entry(kind string) entry {
+	words := m.command()
+	return entry{Type: kind, Command: words[0], Args: words[1:]}
+}
+
+// entryOf returns nil for no text. Anything else is some server's entry, even
+// in a shape that we do not know.
+func entryOf(raw json.RawMessage) *entry {
+	if raw == nil {
+		return nil
+	}
+	e := &entry{raw: raw}
+	_ = json.Unmarshal(raw, e)
+	return e
+}
+
+// owns reports whether an entry starts this program, in any version or place.
+func (m Machine) owns(e *entry) bool {
+	return e != nil && (e.Command == m.Program || isProgram(e.Command))
+}
+
+func isProgram(command string) bool {
+	return strings.TrimSuffix(path.Base(strings.ReplaceAll(command, `\`, "/")), ".exe") == programName
+}
+
+// current reports whether an entry starts this very file on this state folder.
+func (m Machine) current(e *entry) bool {
+	return e != nil && e.Command == m.Program && m.dirOf(e) == m.Dir
+}
+
+// dirOf returns the state folder that an entry's server uses.
+func (m Machine) dirOf(e *entry) config.Dir {
+	given := e.Env["WHATSAPP_STATE_DIR"]
+	if i := slices.Index(e.Args, stateDirFlag); i >= 0 && i+1 < len(e.Args) {
+		given = e.Args[i+1]
+	}
+	if strings.Contains(given, "${") { // as the client would
+		given = os.ExpandEnv(given)
+	}
+	dir, err := config.FindDir(cmp.Or(given, string(m.DefaultDir())))
+	if err != nil {
+		return m.DefaultDir()
+	}
+	return dir
+}
+
+// describe says what putting our entry in the place of old does. It leaves out
+// old's arguments and variables, which may be secrets.
+func (m Machine) describe(old *entry) []string {
+	line := fmt.Sprintf("the MCP server %q: %s", serverName, shellLine(m.command()...))
+	switch {
+	case old == nil:
+		return []string{"Add " + line}
+	case m.owns(old):
+		return []string{"Update " + line}
+	}
+	return []string{"Replace " + line, m.describeOther(old)}
+}
+
+func (m Machine) describeOther(old *entry) string {
+	return fmt.Sprintf("It now runs another server (%s), whose entry is saved in %s", cmp.Or(old.Command, "by URL"), m.Dir.Join(replacedFile))
+}
+
+// keep saves another server's entry before it is taken out of a file.
+func (m Machine) keep(file string, old *entry) error {
+	if old == nil || m.owns(old) {
+		return nil
+	}
+	if err := m.Dir.Create(); err != nil {
+		return err
+	}
+	kept, _ := os.ReadFile(m.Dir.Join(replacedFile)) // there is none the first time
+	line := encode(map[string]any{"file": file, "entry": old.raw})
+	return config.WriteFile(m.Dir.Join(replacedFile), slices.Concat(kept, line, []byte("\n")))
+}

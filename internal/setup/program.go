@@ -1,0 +1,91 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"whatsapp-channel/internal/config"
+)
+
+// copyNote is in the state folder while there is a copy of the program that
+// Settle made, as opposed to one that the user put in the same place.
+const copyNote = "program-copy"
+
+func (m Machine) copyPath() string {
+	if m.OS == "windows" {
+		return filepath.Join(m.Home, ".local", "bin", programName+".exe")
+	}
+	return filepath.Join(m.Home, ".local", "bin", programName)
+}
+
+// lastingPath prefers the name on PATH, since a package manager's link outlives
+// the version that it points to.
+func (m Machine) lastingPath() string {
+	if found, err := exec.LookPath(programName); err == nil && sameFile(found, m.running) {
+		return found
+	}
+	if m.fleeting() {
+		return m.copyPath()
+	}
+	return m.running
+}
+
+// fleeting reports whether the running file is one that `go run` built, or lies
+// in a folder that gets cleared.
+func (m Machine) fleeting() bool {
+	cache, _ := os.UserCacheDir() // without one, Go has no cache there either
+	cleared := []string{os.TempDir(), filepath.Join(m.Home, "Downloads"), os.Getenv("GOTMPDIR"), cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build"))}
+	for folder := filepath.Dir(m.running); folder != filepath.Dir(folder) && !sameFile(folder, m.Home); folder = filepath.Dir(folder) {
+		for _, other := range cleared {
+			if sameFile(folder, other) || strings.HasPrefix(filepath.Base(folder), "go-build") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// Settle makes sure that this program is at m.Program, and reports whether it
+// had to copy it there.
+func (m Machine) Settle() (copied bool, err error) {
+	if sameFile(m.Program, m.running) {
+		return false, nil
+	}
+	program, err := os.ReadFile(m.running)
+	if err != nil {
+		return false, err
+	}
+	if err := cmp.Or(m.Dir.Create(), os.MkdirAll(filepath.Dir(m.Program), 0o755)); err != nil {
+		return false, err
+	}
+	if err := config.WriteFile(m.Program, program); err != nil {
+		return false, err
+	}
+	return true, cmp.Or(os.Chmod(m.Program, 0o755), config.WriteFile(m.Dir.Join(copyNote), nil))
+}
+
+func (m Machine) removeCopy() *Change {
+	path, note := m.copyPath(), m.Dir.Join(copyNote)
+	if !exists(note) || !exists(path) {
+		return nil
+	}
+	return &Change{
+		File: path, Lines: []string{"Delete this copy of the program, which setup made."}, ByHand: "Delete the file.",
+		apply: func(context.Context) error {
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+			return os.Remove(note)
+		},
+	}
+}

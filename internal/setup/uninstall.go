@@ -1,0 +1,64 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Uninstall returns the changes that undo what setup and service did. None of
+// them touches the state folder's data.
+func (m Machine) Uninstall(ctx context.Context) []*Change {
+	changes := []*Change{m.RemoveService()}
+	if user, _, err := m.registrations(); m.owns(user) || err != nil {
+		c := m.dropFromClaude(registration{user, "user", m.Home, m.claudeFile()})
+		c.Obstacle = errors.Join(err, c.Obstacle)
+		changes = append(changes, c)
+	}
+	changes = append(changes, m.clearSettings())
+	for _, name := range Clients()[1:] {
+		client := m.client(name)
+		file, _ := client.sample(m)
+		if e, err := client.find(ctx); m.owns(e) {
+			changes = append(changes, client.remove())
+		} else if err != nil && mentions(file) {
+			changes = append(changes, &Change{File: file, Lines: []string{removal}, ByHand: removal, Obstacle: err})
+		}
+	}
+	return slices.DeleteFunc(append(changes, m.removeCopy()), func(c *Change) bool { return c == nil })
+}
+
+// Replaced returns the file with other servers' entries that setup took out, if
+// there are any.
+func (m Machine) Replaced() (file string, ok bool) {
+	return m.Dir.Join(replacedFile), exists(m.Dir.Join(replacedFile))
+}
+
+// DeleteData deletes what this program keeps in the state folder, and then the
+// folder unless something else is there, which it returns. It goes by name,
+// because a state folder can be any folder, even the home folder.
+func (m Machine) DeleteData() (left []string, err error) {
+	ours := []string{
+		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
+		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "memory", "agent",
+		serviceLog, copyNote, replacedFile,
+	}
+	found, err := os.ReadDir(string(m.Dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, item := range found {
+		if slices.ContainsFunc(ours, func(pattern string) bool { ok, _ := filepath.Match(pattern, item.Name()); return ok }) {
+			err = errors.Join(err, os.RemoveAll(m.Dir.Join(item.Name())))
+		} else {
+			left = append(left, item.Name())
+		}
+	}
+	if err == nil && len(left) == 0 {
+		err = os.Remove(string(m.Dir))
+	}
+	return left, err
+}
