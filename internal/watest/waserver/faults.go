@@ -22,6 +22,7 @@ type faults struct {
 	rejected          map[types.JID]int // the empty JID stands for every chat
 	lostClientAcks    int
 	lostServerAcks    int
+	keptServerAcks    int // those that go out before the lost ones
 
 	codes       int
 	refresh     bool
@@ -164,7 +165,10 @@ func (s *Server) LoseClientAcks(n int) {
 }
 
 // LoseServerAcks delivers the client's next n messages without telling it so.
-func (s *Server) LoseServerAcks(n int) {
+func (s *Server) LoseServerAcks(n int) { s.LoseServerAcksAfter(0, n) }
+
+// LoseServerAcksAfter is LoseServerAcks once some more messages have gone as usual.
+func (s *Server) LoseServerAcksAfter(usual, n int) {
 	defer s.lock().unlock()
-	s.faults.lostServerAcks = n
+	s.faults.keptServerAcks, s.faults.lostServerAcks = usual, n
 }

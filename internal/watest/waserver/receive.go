@@ -31,7 +31,7 @@ func (s *Server) handleMessage(c *conn, n node) {
 		c.send(ack)
 		return
 	}
-	if !spend(&s.faults.lostServerAcks) {
+	if spend(&s.faults.keptServerAcks) || !spend(&s.faults.lostServerAcks) {
 		c.send(ack)
 	}
 	if !has(n, "participants") { // the answer to one device's retry receipt

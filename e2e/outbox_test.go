@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/watest"
+)
+
+func TestAnOutageAndARestartKeepTheOrder(t *testing.T) {
+	w := start(t)
+	claude := w.Session(t)
+	w.Admin.Send("hello")
+	hello := wantNext(t, claude, "hello")
+	claude.Reply(hello, "before")
+	before := w.Admin.WaitFor("before")
+
+	end := w.Server.Outage()
+	var calls []*watest.Pending
+	for i := range 3 {
+		calls = append(calls, claude.Go("reply", watest.Args{"chat_id": watest.AdminNumber, "text": fmt.Sprint("during ", i)}))
+		w.Eventually("the reply in the outbox", func() bool { return linkStatus(t, w).Backlog.Unsent == i+1 })
+	}
+	for _, call := range calls {
+		text, failed := call.Wait()
+		if failed || !strings.HasPrefix(text, "queued") {
+			t.Errorf("a reply during the outage gave %q", text)
+		}
+	}
+	claude.Kill()
+	end()
+	w.Serve()
+	for i := range 3 {
+		if m := w.Admin.Next(); m.Text != fmt.Sprint("during ", i) || m.Copies != 1 {
+			t.Errorf("got %q in %d copies at place %d", m.Text, m.Copies, i)
+		}
+	}
+	w.Admin.AskAgain(before.ID)
+	w.Admin.WaitCopies(before.ID, 2)
+}
+
+func TestALostAnswerRepeatsOnlyItsPartUnderItsID(t *testing.T) {
+	w := start(t)
+	claude := w.Session(t)
+	w.WaitOnline()
+	var paragraphs []string
+	for _, word := range []string{"one ", "two ", "six "} {
+		paragraphs = append(paragraphs, strings.Repeat(word, 800))
+	}
+	w.Server.LoseServerAcksAfter(1, 1)
+	call := claude.Go("reply", watest.Args{"chat_id": watest.AdminNumber, "text": strings.Join(paragraphs, "\n\n")})
+	w.Admin.WaitFor("two")
+	w.Server.Drop() // sooner than the time-out, to the same effect
+	result, _ := call.Wait()
+	w.Admin.WaitFor("six")
+
+	var copies []int
+	for _, m := range w.Admin.Received() {
+		copies = append(copies, m.Copies)
+		wantIn(t, result, m.ID)
+	}
+	if !slices.Equal(copies, []int{1, 2, 1}) {
+		t.Errorf("the parts came %v times", copies)
+	}
+}
+
+func TestError463(t *testing.T) {
+	until := time.Now().UTC().Add(48 * time.Hour)
+	for name, c := range map[string]struct {
+		restrict func(*watest.World)
+		sends    int
+		says     string
+	}{
+		"announced":   {func(w *watest.World) { w.Server.RestrictOutreach(until) }, 0, until.Format(time.DateOnly)},
+		"unannounced": {func(w *watest.World) { w.Server.RejectSends(463, w.Guest) }, 1, "no end time"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			claude := w.Session(t, watest.WithEnv("TZ=UTC"))
+			c.restrict(w)
+			w.Admin.Send("write to Gus")
+			order := wantNext(t, claude, "write to Gus")
+
+			before := w.Server.Stats().Sends
+			toGuest := watest.Args{"chat_id": watest.GuestNumber, "text": "hello"}
+			wantIn(t, wantError(t, claude, "NOT_ALLOWED", "reply", toGuest), "463", "write first", c.says)
+			claude.Kill()
+			claude = w.Session(t)
+			wantIn(t, wantError(t, claude, "NOT_ALLOWED", "reply", toGuest), "463")
+			if sends := w.Server.Stats().Sends - before; sends != c.sends {
+				t.Errorf("%d attempts, want %d", sends, c.sends)
+			}
+			wantIn(t, claude.Call("get_status", nil), "463")
+			wantIn(t, claude.Reply(order, "existing chats work"), "sent")
+		})
+	}
+}
+
+func TestALoopWithAnotherBotIsStopped(t *testing.T) {
+	w := start(t)
+	claude := w.Session(t)
+	pong := watest.Args{"chat_id": watest.GuestNumber, "text": "pong"}
+	for range 60 {
+		claude.Call("reply", pong)
+	}
+	wantIn(t, wantError(t, claude, "UNAVAILABLE", "reply", pong), "cap", "Stop answering")
+	w.Admin.WaitFor("another bot")
+	claude.Close()
+	if _, stderr, exit := w.Run("send", watest.GuestNumber, "pong"); exit == 0 || !strings.Contains(stderr, "cap") {
+		t.Errorf("a new holder went past the cap: exit %d, %s", exit, stderr)
+	}
+	w.MustRun("send", watest.AdminNumber, "other chats work")
+	if m := w.Admin.Next(); m.Text != "other chats work" || len(w.Guest.Received()) != 60 {
+		t.Errorf("the admin got %q, and the guest %d messages", m.Text, len(w.Guest.Received()))
+	}
+}
