@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -145,11 +146,18 @@ func benchmarkReads(b *testing.B, s *Store, c *corpus.Corpus) {
 		{"3 chats", Query{Scope: quietest(3)}},
 		{"100 chats", Query{Scope: quietest(100)}},
 	}
-	texts := []string{c.Word(0), "t", "q", "th", "tha", "thanks", c.Word(300), c.Word(20_000), "thezzz", "the " + c.Word(5000), "good time tomorrow"}
+	texts := []string{c.Word(0), "t", "q", "th", "tha", "thanks", c.Word(300), c.Word(20_000), "thezzz", "the " + c.Word(5000), "good time tomorrow",
+		"the-the-the-the-the-the-the-the", "a b c d e f g h"}
 	for _, place := range places {
 		for _, text := range texts {
 			place.Text = text
-			view("search/"+place.name+"/"+text, searchFor(place.Query))
+			view("search/"+place.name+"/"+text, func(tx *Tx) error {
+				err := searchFor(place.Query)(tx)
+				if _, stopped := errors.AsType[*SearchStopped](err); stopped {
+					return nil
+				}
+				return err
+			})
 		}
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -82,7 +83,16 @@ func (s shelf) meet(a chat.Address) Peer {
 
 func (s shelf) search(q Query) []Message {
 	s.t.Helper()
-	return fetch(s, func(tx *Tx) ([]Message, error) { return tx.Search(q) })
+	return fetch(s, func(tx *Tx) (found []Message, err error) {
+		for q.Limit = limitOr(q.Limit); ; {
+			more, err := tx.Search(q)
+			stop, stopped := errors.AsType[*SearchStopped](err)
+			if found = append(found, more...); !stopped {
+				return found, err
+			}
+			q.Before.Row, q.Limit = stop.Row, q.Limit-len(more)
+		}
+	})
 }
 
 func (s shelf) wantTexts(got []Message, want ...string) {

@@ -21,6 +21,9 @@ const (
 	patience = 3
 	// maxCompletions covers every head that starts with one Latin letter.
 	maxCompletions = 40
+	// maxMisses ends a search that the index cannot help, such as one for common
+	// words in an order in which they never occur. Each hit earns commonYield more.
+	maxMisses = 4000
 )
 
 // A candidate is a message that the index offers.
@@ -46,7 +49,9 @@ type clue struct {
 }
 
 // follow returns the newest rows between low and high that satisfy every clue.
-func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, err error) {
+// If it runs out of misses, stoppedAt is the last row that it looked at.
+func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, stoppedAt int64, err error) {
+	misses := 0
 	for {
 		var blunt *clue
 		seen, hits := 0, 0
@@ -62,16 +67,20 @@ func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, e
 				hits++
 				return len(rows) < limit, nil
 			}
+			if misses++; misses > maxMisses+commonYield*len(rows) {
+				stoppedAt = m.row
+				return false, nil
+			}
 			blunt = worthSharpening(clues, seen, (limit-len(rows))*seen/max(hits, 1))
 			return blunt == nil, nil
 		}, `SELECT search.rowid, m.chat, m.text, m.media_name FROM search(?) CROSS JOIN messages m ON m.seq = `+seqOfMatch+`
 			WHERE search.rowid > ? AND search.rowid < ? AND `+unexpired+` ORDER BY search.rowid DESC`,
 			expression(clues), low, high, time.Now().Unix())
 		if err != nil || blunt == nil {
-			return rows, err
+			return rows, stoppedAt, err
 		}
 		if possible, err := tx.sharpen(blunt); err != nil || !possible {
-			return rows, err
+			return rows, 0, err
 		}
 		for _, c := range clues {
 			c.misses = 0

@@ -104,6 +104,15 @@ func (tx *Tx) Message(chatKey Key, id string) (Message, bool, error) {
 		chatKey, digest(id), packID(id), time.Now().Unix())
 }
 
+// TargetOf returns the message that an admitted edit or reaction acts on.
+func (tx *Tx) TargetOf(chatKey Key, changeID string) (Message, bool, error) {
+	id, found, err := one(tx, scalar[string], `SELECT target FROM deliveries WHERE message_id = ? AND chat = ? AND target != ''`, changeID, chatKey)
+	if !found {
+		return Message{}, false, err
+	}
+	return tx.Message(chatKey, id)
+}
+
 // MessageAt returns the message with this Row.
 func (tx *Tx) MessageAt(row int64) (Message, bool, error) {
 	m, found, err := tx.messageAt(row)

@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
@@ -26,7 +27,16 @@ type Query struct {
 	Limit         int // 20 if not given
 }
 
-// Search returns the newest messages that match, newest first.
+// SearchStopped is the error of a search that has done as much work as one may.
+// What it returns with it is all that matches from Row on.
+type SearchStopped struct{ Row int64 }
+
+// At returns the time that the search got back to.
+func (s *SearchStopped) At() time.Time { return timeAt(s.Row >> seqBits) }
+
+func (s *SearchStopped) Error() string { return "the search stopped at " + s.At().Format(time.RFC3339) }
+
+// Search returns the newest messages that match, newest first. See SearchStopped.
 func (tx *Tx) Search(q Query) ([]Message, error) {
 	if utf8.RuneCountInString(q.Text) > maxQueryRunes {
 		return nil, chat.Invalid.Errorf("the query is longer than %d characters. Search for a few of its words", maxQueryRunes)
@@ -44,7 +54,7 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 		slices.MaxFunc(clues, func(a, b *clue) int { return a.length - b.length }).ask()
 	}
 	low, high := between(q.After, q.Before)
-	rows, err := tx.follow(append(clues, place), low, high, limitOr(q.Limit))
+	rows, stoppedAt, err := tx.follow(append(clues, place), low, high, limitOr(q.Limit))
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +67,9 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 		if ok {
 			found = append(found, m)
 		}
+	}
+	if stoppedAt != 0 {
+		return found, &SearchStopped{stoppedAt}
 	}
 	return found, nil
 }

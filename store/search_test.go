@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -58,6 +59,20 @@ func TestSearchFindsFileNamesAndRefusesLongQueries(t *testing.T) {
 	if err := s.View(searchFor(Query{Text: strings.Repeat("h", maxQueryRunes+1)})); !chat.Invalid.Is(err) {
 		t.Error(err)
 	}
+}
+
+func TestHopelessSearchStopsAndCanGoOn(t *testing.T) {
+	s := memoryShelf(t)
+	messages := []chat.Message{said(numbered(1), numbered(1), 1, "the and")}
+	for i := range maxMisses + 100 {
+		messages = append(messages, said(numbered(1), numbered(1), 2+i, "and the"))
+	}
+	s.load(numbered(1), messages...)
+	q := Query{Text: "the-and", Scope: chat.Scope{All: true}}
+	if _, stopped := errors.AsType[*SearchStopped](s.View(searchFor(q))); !stopped {
+		t.Error("it read the whole archive")
+	}
+	s.wantTexts(s.search(q), "the and")
 }
 
 func TestSearchAgreesWithReadingEverything(t *testing.T) {

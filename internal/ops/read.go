@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,6 +121,8 @@ func (p Page) String() string {
 	lines = slices.Insert(lines, 0, markup.Inert(fmt.Sprintf("%s (%s), %s. %s", plain(p.Chat), p.ID, zone(), p.Record())))
 	if p.Earlier || cut && !p.forward {
 		lines = append(lines, "Earlier: before="+rows[0].Cursor)
+	} else if len(rows) > 0 && !p.forward {
+		lines = append(lines, "To get what the phone has from before the record: before="+rows[0].Cursor)
 	}
 	if p.Later || cut && p.forward {
 		lines = append(lines, "Later: after="+rows[len(rows)-1].Cursor)
@@ -157,7 +160,7 @@ type SearchArgs struct {
 // Found is the messages that a search found, newest first.
 type Found struct {
 	Messages []Message
-	More     bool
+	Next     string // the cursor from which to search on, if there may be more
 }
 
 // Search finds messages in the chats that may be read.
@@ -185,10 +188,17 @@ var Search = define(Op{
 		}
 		query.Limit = a.Limit + 1
 		stored, err := tx.Search(query)
-		if err != nil {
+		switch stop, stopped := errors.AsType[*store.SearchStopped](err); {
+		case stopped && len(stored) == 0:
+			return found, chat.Invalid.Errorf("these words are too common to search the whole archive for, and nothing matched back to %s. "+
+				"Add a rarer word or a chat, or go on with before set to %q", stop.At().Format(rowTime), cursor(stop.Row))
+		case stopped:
+			found.Next = cursor(stop.Row)
+		case err != nil:
 			return found, err
+		case len(stored) > a.Limit:
+			found.Next = cursor(stored[a.Limit-1].Row)
 		}
-		found.More = len(stored) > a.Limit
 		found.Messages, err = rowsOf(tx, stored[:min(len(stored), a.Limit)])
 		for i := range found.Messages {
 			found.Messages[i].Chat, found.Messages[i].ChatID = cmp.Or(stored[i].ChatName, stored[i].Chat.String()), stored[i].Chat.JID
@@ -224,8 +234,11 @@ func (f Found) String() string {
 		return "Nothing found in the stored part of the chats that may be read. fetch_messages says where a chat's record begins."
 	}
 	lines := fit(f.Messages, func(m Message) string { return m.row(rowText) })
-	if f.More || len(lines) < len(f.Messages) {
-		lines = append(lines, "More: before="+f.Messages[len(lines)-1].Cursor)
+	if len(lines) < len(f.Messages) {
+		f.Next = f.Messages[len(lines)-1].Cursor
+	}
+	if f.Next != "" {
+		lines = append(lines, "More: before="+f.Next)
 	}
 	return "Newest first, " + zone() + ". Only stored messages are searched.\n" + strings.Join(lines, "\n")
 }
