@@ -154,6 +154,9 @@ func scopeOf(jids []chat.JID) chat.Scope {
 // that the self-chat is on.
 func (p *Policy) Personal() bool { return p.personal }
 
+// HearsAllInGroups reports whether some group is open to all of its members.
+func (p *Policy) HearsAllInGroups() bool { return len(p.groups.JIDs) > 0 && !p.rules.listedInGroups }
+
 // Account returns the linked account, which is zero until there is one.
 func (p *Policy) Account() chat.Address { return p.account }
 

@@ -52,22 +52,29 @@ func (a *app) remove() *cobra.Command {
 	cmd := command("remove WHO", "Take away all of a person's or group's rights", "access remove +15555550142 --erase", 1, anyWords,
 		func(ctx context.Context, args []string) error {
 			changed, err := holder.Call(ctx, a.client, ops.Remove, ops.WhoArgs{Who: strings.Join(args, " ")})
-			if err := a.print(changed, err); err != nil || !changed.Hidden {
+			if err != nil {
 				return err
 			}
-			if !erase && !a.json && isTerminal(os.Stdin) {
+			if !a.json {
+				fmt.Println(changed)
+			}
+			if changed.Hidden && !erase && !a.json && isTerminal(os.Stdin) {
 				if erase, err = confirm(ctx, "The chat is now hidden. Erase its stored messages too?", false); !erase {
 					return err
 				}
 			}
-			said := ops.Text("The chat is now hidden. To erase its stored messages, run this again with --erase.")
-			if erase {
+			var said ops.Text
+			if erase && changed.ID != "*" {
 				said, err = holder.Call(ctx, a.client, ops.Erase, ops.WhoArgs{Who: string(changed.ID)})
+			} else if changed.Hidden {
+				said = "The chat is now hidden. To erase its stored messages, run this again with --erase."
 			}
-			if err == nil && !a.json {
-				fmt.Println(said)
+			if a.json {
+				return a.print(changed, err)
+			} else if said == "" {
+				return err
 			}
-			return err
+			return a.print(said, err)
 		})
 	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, without asking")
 	return cmd

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -22,8 +24,11 @@ func (a *app) chats() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if list.More {
+			defer fmt.Fprintln(os.Stderr, "There are more. Raise --limit to see them.")
+		}
 		return printList(a, list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID"}, func(c ops.Chat) []string {
-			return []string{c.Name, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID)}
+			return []string{c.Shown, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID)}
 		})
 	})
 	cmd.Flags().BoolVar(&query.Unread, "unread", false, "only chats with unread messages")
@@ -39,6 +44,9 @@ func (a *app) search() *cobra.Command {
 			found, err := holder.Call(ctx, a.client, ops.Search, query)
 			if err != nil {
 				return err
+			}
+			if found.Next != "" {
+				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", found.Next)
 			}
 			return printList(a, found.Messages, "Nothing found in the stored messages.", []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
 				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body()} })
@@ -70,7 +78,7 @@ func (a *app) printPeople(ctx context.Context, query ops.ContactsArgs) error {
 		return err
 	}
 	return printList(a, people, ops.Contacts{}.String(), []string{"NAME", "ID", ""}, func(c ops.Contact) []string {
-		return []string{c.Name, string(c.ID), map[bool]string{true: "group admin"}[c.GroupAdmin]}
+		return []string{c.Shown(), string(c.ID), map[bool]string{true: "group admin"}[c.GroupAdmin]}
 	})
 }
 

@@ -47,7 +47,7 @@ func (a *app) printError(err error, args []string) {
 
 // harmless keeps a text's lines, and escapes whatever else could steer a terminal.
 func harmless(text string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = markup.Line(line, 0)
 	}

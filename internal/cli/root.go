@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -51,7 +52,7 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.node == nil && err != nil { // it never got as far as running
-		err = chat.Invalid.Errorf("%v. See: %s --help", err, cmd.CommandPath())
+		err = chat.Invalid.Errorf("%s. See: %s --help", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -135,7 +136,18 @@ func (a *app) open() (err error) {
 // is what follows the program's name.
 func command(use, short, example string, least, most int, run func(context.Context, []string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short, Example: "  whatsapp-channel " + example, Args: cobra.RangeArgs(least, most),
+		Use: use, Short: short, Example: "  whatsapp-channel " + example,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) < least:
+				return fmt.Errorf("an argument is missing from: %s", use)
+			case len(args) > most && most > 0:
+				return fmt.Errorf("%q is one argument too many for: %s. Put quotes round one that has spaces", args[most], use)
+			case len(args) > most:
+				return fmt.Errorf("%s takes no arguments", cmd.Name())
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
 	}
 }

@@ -115,7 +115,11 @@ func (h *Hub) eventOf(tx *store.Tx, parcels []parcel) (Event, error) {
 			captions = append(captions, p.m.Text)
 		}
 	}
-	return Event{Content: markup.Inert(cmp.Or(strings.Join(captions, "\n"), m.Body())), Meta: meta}, nil
+	content := cmp.Or(strings.Join(captions, "\n"), m.Body())
+	if m.Text != "" && (m.Kind == chat.Location || m.Kind == chat.Contact || m.Kind == chat.Poll) {
+		content = "(" + string(m.Kind) + ") " + content // nobody typed these words, and no attachment says so
+	}
+	return Event{Content: markup.Inert(content), Meta: meta}, nil
 }
 
 func (h *Hub) describeMedia(meta meta, parcels []parcel) {

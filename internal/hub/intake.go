@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
@@ -135,7 +136,9 @@ func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) erro
 	}
 	d := store.Delivery{
 		Chat: had.Chat, Sender: had.Sender, MessageID: m.ID, Target: m.Target, Kind: m.Kind, Role: had.Role, Row: had.Row,
-		Aside: true, Prepared: true, SentAt: m.Time, FreshAt: h.now, MovedAt: h.now, Stage: store.Queued, Session: had.Session,
+		Prepared: true, SentAt: m.Time, FreshAt: h.now, MovedAt: h.now, Stage: store.Queued, Session: had.Session,
+		// A guest's edit can ask anything, so it binds the session as a new message would.
+		Aside: had.Role == chat.Admin || m.Kind == chat.Deletion,
 	}
 	if m.Kind == chat.Deletion {
 		d.Row, d.Note = 0, "(The sender deleted this message. Do not act on it.)"
@@ -158,6 +161,9 @@ func (h *Hub) isForClaude(tx *store.Tx, d *store.Delivery, m chat.Message) (bool
 		(strings.HasPrefix(m.Text, outbox.Mark) && m.Text != outbox.Mark || strings.HasPrefix(m.Text, relay.PermissionHeading)) {
 		h.log.Info("refused", "chat", m.Chat, "why", "it is labelled as Claude's, so another linked program wrote it")
 		return false, nil
+	}
+	if m.Kind == chat.Reaction && !markup.IsEmoji(m.Text) {
+		return false, nil // taken back, or words that would pass for needing no answer
 	}
 	if !m.Kind.IsChange() && !m.Chat.IsGroup() {
 		return true, nil

@@ -52,8 +52,12 @@ func TestReceiveNamesSafely(t *testing.T) {
 			t.Errorf("%q lies at %q", c.name, path)
 		}
 		wantPrivate(t, path)
-		if again, _ := Receive(dir, m, writeHello); again == name {
-			t.Errorf("%q was given twice", name)
+		if again, _ := Receive(dir, m, writeHello); again != name {
+			t.Errorf("%q has a second copy, %q", name, again)
+		}
+		m.ID += "2"
+		if other, _ := Receive(dir, m, writeHello); other == name {
+			t.Errorf("%q was given to two messages", name)
 		}
 	}
 }

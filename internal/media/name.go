@@ -2,7 +2,9 @@ package media
 
 import (
 	"cmp"
-	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
 	"path"
 	"strings"
 	"unicode"
@@ -16,13 +18,14 @@ const (
 	// maxStem, in bytes, keeps a whole path well within Windows' 260.
 	maxStem      = 60
 	maxExtension = 10
-	// suffixLength gives 50 random bits: no two names will meet.
+	// suffixLength gives 50 bits: no two attachments will meet.
 	suffixLength = 10
 )
 
-// inboxName returns a name such as invoice-k3j5x2mq7a.pdf. The random part
-// makes it unique, and also never one that means something to a system or an
-// agent, as CON and CLAUDE.md do.
+// inboxName returns a name such as invoice-k3j5x2mq7a.pdf. The suffix makes
+// it unique, and never one that means something to a system or an agent, as CON
+// and CLAUDE.md do. It is the same each time, so that two downloads of one
+// attachment leave no second copy for its deletion to miss.
 func inboxName(m chat.Message) string {
 	var claimed chat.Media
 	if m.Media != nil {
@@ -39,7 +42,8 @@ func inboxName(m chat.Message) string {
 		extension = extensionOf(claimed.MIME)
 	}
 	stem = cmp.Or(safeStem(stem), safeStem(string(m.Kind)), "file")
-	return stem + "-" + strings.ToLower(rand.Text()[:suffixLength]+extension)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x", m.Chat.JID, m.Sender.JID, m.ID, claimed.Ref))
+	return stem + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:suffixLength]+extension)
 }
 
 func isExtension(s string) bool {

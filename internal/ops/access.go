@@ -46,6 +46,9 @@ var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _
 			if err != nil {
 				return rights, err
 			}
+			if !in.Address.IsGroup() && c.policy.MayWrite(in.Address).Allowed {
+				continue // they have been allowed since
+			}
 			rights.Refused = append(rights.Refused, Refused{in.Address.JID, nameOf(in), r.Reason, r.At})
 		}
 		groups, err := tx.Groups()
@@ -101,6 +104,9 @@ var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a Who
 	if err != nil {
 		return Changed{}, err
 	}
+	if _, err := chat.ParseJID(a.Who); err != nil && a.Right == access.Admin && !who.Saved && !c.policy.IsSelf(who.Address) {
+		return Changed{}, chat.Ambiguous.Errorf("%s chose the name %s, as anyone can. To make them an admin, give the number", who.Address, nameOf(who))
+	}
 	self := c.policy.IsSelf(who.Address) && a.Right != access.Read
 	err = c.Gate.Edit(func(f *access.File) error {
 		if self {
@@ -133,24 +139,36 @@ var Remove = define(Op{Name: "access remove", Place: Locally}, func(c *call, a W
 			return Changed{}, err
 		}
 	}
-	var listed bool
-	if err := c.Gate.Edit(func(f *access.File) error { listed = f.RemoveAddress(who.Address); return nil }); err != nil {
+	stored, err := view(c, func(tx *store.Tx) ([]store.Message, error) { return tx.Messages(store.Page{Chat: who.Key, Limit: 1}) })
+	if err != nil {
 		return Changed{}, err
 	}
-	stored, err := view(c, func(tx *store.Tx) ([]store.Message, error) { return tx.Messages(store.Page{Chat: who.Key, Limit: 1}) })
+	err = c.Gate.Edit(func(f *access.File) error {
+		listed := f.RemoveAddress(who.Address)
+		if c.policy.IsSelf(who.Address) && c.policy.Personal() {
+			f.SetSelfChat(false)
+		} else if !listed && len(stored) == 0 { // with messages, there is still something to erase
+			return chat.NotFound.Errorf("%s is not in access.json. To see who is, run: whatsapp-channel access show", who.Address)
+		}
+		return nil
+	})
+	if err != nil {
+		return Changed{}, err
+	}
+	c.Log.Info("access changed", "who", who.Address, "right", "none")
 	policy := c.Gate.Policy()
 	changed := Changed{OK: true, ID: who.Address.JID, Hidden: len(stored) > 0 && !policy.Keeps(who.Address), text: who.Address.String() + " is removed."}
 	switch {
-	case err != nil:
-		return Changed{}, err
-	case !listed && !changed.Hidden:
-		return Changed{}, chat.NotFound.Errorf("%s is not in access.json. To see who is, run: whatsapp-channel access show", who.Address)
-	case a.Who != "*" && policy.MayWrite(who.Address).Allowed:
+	case policy.MayWrite(who.Address).Allowed:
 		changed.text += ` They can still write, because allowFrom has "*".`
-	case a.Who != "*" && policy.Keeps(who.Address):
+	case policy.Keeps(who.Address):
 		changed.text += ` Claude can still read the chat, because readChats is "all".`
+	case !who.Address.IsGroup() && a.Who != "*" && policy.HearsAllInGroups():
+		changed.text += " They can still write in an allowed group that they are in, unless requireAllowFromInGroups is on."
 	}
-	c.Log.Info("access changed", "who", who.Address, "right", "none")
+	if len(policy.Admins()) == 0 && len(c.policy.Admins()) > 0 {
+		changed.text += " No admin is left, so nobody can approve from the phone."
+	}
 	return changed, nil
 })
 

@@ -93,6 +93,8 @@ func (c *call) resolve(tx *store.Tx, text string, right Right) (store.Peer, erro
 		return peer, err
 	case strings.HasSuffix(text, "@broadcast") || strings.HasSuffix(text, "@newsletter"):
 		return store.Peer{}, chat.NotAllowed.Errorf("%s", chat.AsError(err).Message)
+	case strings.EqualFold(text, "me") && c.policy.Account().IsZero():
+		return store.Peer{}, chat.ErrNotLinked
 	case strings.EqualFold(text, "me"):
 		return c.resolve(tx, string(c.policy.Account().JID), right)
 	}
@@ -121,6 +123,8 @@ func (c *call) byName(tx *store.Tx, name string, right Right) (store.Peer, error
 	case len(exact) == 1 && hidden(exact[0]) && right != Propose && c.check(right, exact[0].Address) != nil:
 		// The usual refusal would give away their number.
 		return store.Peer{}, chat.NotAllowed.Errorf("%q may not be written to. Use draft_message to ask an admin", markup.Line(name, 60))
+	case len(exact) == 1 && right != Read && !exact[0].Saved && len(loose) > 0:
+		// Anyone can call themselves Priya, to get what is meant for Priya Shah.
 	case len(exact) == 1:
 		return exact[0], nil
 	}
@@ -137,13 +141,17 @@ func ambiguous(name string, candidates []store.Peer) error {
 	for _, p := range candidates[:min(len(candidates), mostCandidates)] {
 		lines += "\n" + string(p.Address.JID) + " " + nameOf(p)
 	}
-	return chat.Ambiguous.Errorf("%q is not the exact name of just one chat or person. Give the id or number%s", markup.Line(name, 60), markup.Inert(lines))
+	return chat.Ambiguous.Errorf("%q could mean more than one chat or person, or is only part of a name. Give the id or number%s", markup.Line(name, 60), markup.Inert(lines))
 }
 
-// message finds a message in the call's chat.
+// message finds a message in the call's chat. The id of an edit or a reaction,
+// which is what its event carries, stands for the message that it acts on.
 func (c *call) message(id string) (store.Message, error) {
 	return view(c, func(tx *store.Tx) (store.Message, error) {
 		m, found, err := tx.Message(c.chat.Key, id)
+		if !found && err == nil {
+			m, found, err = tx.TargetOf(c.chat.Key, id)
+		}
 		if !found && err == nil {
 			err = chat.NotFound.Errorf("there is no message %q in %s. It may have been deleted; fetch_messages lists the ids",
 				markup.Line(id, 60), c.chat.Address)

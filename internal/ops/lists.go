@@ -22,7 +22,7 @@ type Chat struct {
 	Name   string   `json:"name"`
 	Unread int      `json:"unread"`
 	TS     int64    `json:"ts"` // of its last message
-	shown  string
+	Shown  string   `json:"-"`  // Name, marked if the person chose it
 }
 
 // Chats is the chat list, most recent first.
@@ -51,7 +51,7 @@ var ListChats = define(Op{
 
 func (l Chats) String() string {
 	lines := fit(l.Chats, func(c Chat) string {
-		line := fmt.Sprintf("%s %s %s", c.ID, Message{TS: c.TS}.Time(), c.shown)
+		line := fmt.Sprintf("%s %s %s", c.ID, Message{TS: c.TS}.Time(), c.Shown)
 		if c.Unread > 0 {
 			line += fmt.Sprintf(": %d unread", c.Unread)
 		}
@@ -84,6 +84,11 @@ type Contact struct {
 	GroupAdmin bool     `json:"groupAdmin,omitempty"`
 }
 
+// Shown returns the name, marked if the person chose it, else the number.
+func (c Contact) Shown() string {
+	return nameOf(store.Peer{Address: chat.AddressOf(c.ID), Name: c.Name, Saved: c.Saved})
+}
+
 // Contacts is a list of people.
 type Contacts []Contact
 
@@ -97,7 +102,7 @@ var ListContacts = define(Op{
 			return nil, err
 		}
 		if !c.chat.Address.IsGroup() {
-			return nil, chat.Invalid.Errorf("%s is not a group. list_chats shows the groups", c.chat.Address)
+			return nil, chat.Invalid.Errorf("%s is not a group. Give a group's name, or its id, which ends in @g.us", c.chat.Address)
 		}
 		c.scope = chat.Scope{JIDs: map[chat.JID]bool{c.chat.Address.JID: true}}
 	}
@@ -121,10 +126,9 @@ var ListContacts = define(Op{
 
 func (l Contacts) String() string {
 	lines := fit(l, func(c Contact) string {
-		person := store.Peer{Address: chat.AddressOf(c.ID), Name: c.Name, Saved: c.Saved}
-		line := person.Address.String()
+		line := chat.AddressOf(c.ID).String()
 		if c.Name != "" {
-			line += " " + nameOf(person)
+			line += " " + c.Shown()
 		}
 		if c.GroupAdmin {
 			line += ": group admin"

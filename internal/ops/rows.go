@@ -65,9 +65,13 @@ func (m Message) row(longest int) string {
 	if m.Chat != "" {
 		in = "[" + plain(m.Chat) + "] "
 	}
-	id := strings.ReplaceAll(markup.Line(m.ID, 100), " ", "_")
-	return markup.Inert(fmt.Sprintf("%s %s %s%s: %s", id, m.Time(), in, m.Author, markup.Line(m.Body(), longest)))
+	// Inert lengthens a text, so it comes before the cut too.
+	return markup.Inert(fmt.Sprintf("%s %s %s%s: %s", oneWord(m.ID), m.Time(), in, m.Author, markup.Line(markup.Inert(m.Body()), longest)))
 }
+
+// oneWord keeps a message's id, which its sender chose, from passing for the
+// rest of a row.
+func oneWord(id string) string { return strings.Join(strings.Fields(markup.Attribute(id)), "_") }
 
 // plain makes a name that cannot end its own place in a row.
 func plain(name string) string {

@@ -7,8 +7,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/rivo/uniseg"
-
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
@@ -39,12 +37,13 @@ var Reply = define(Op{
 		"A file from outside the project, or for a chat with guests, first goes to an admin for a yes.",
 }, func(c *call, a ReplyArgs) (Sent, error) {
 	var quote *chat.Quote
+	var about string
 	if a.ReplyTo != "" {
 		quoted, err := c.message(a.ReplyTo)
 		if err != nil {
 			return Sent{}, err
 		}
-		quote = outbox.QuoteOf(quoted.Message)
+		quote, about = outbox.QuoteOf(quoted.Message), quoted.ID
 	}
 	label, err := c.Hub.Label(c.Caller, c.chat.Key)
 	if err != nil {
@@ -64,7 +63,7 @@ var Reply = define(Op{
 			draft.Why = "It has files, and guests are in that chat."
 		}
 	}
-	speech := hub.Speech{To: c.chat, Parts: draft.Parts, About: a.ReplyTo}
+	speech := hub.Speech{To: c.chat, Parts: draft.Parts, About: about}
 	if draft.Why != "" {
 		if speech.Posted, err = c.Hub.Propose(c.ctx, c.Caller, draft); err != nil {
 			return Sent{}, err
@@ -160,9 +159,9 @@ func (s Sent) String() string {
 		lines = append(lines, "Other messages in this chat had no answer yet. Deal with any that you have not (fetch_messages has the full text):")
 	}
 	for _, m := range s.Unseen {
-		lines = append(lines, fmt.Sprintf("%s %s (%s): %s", m.ID, m.From, m.Role, markup.Inert(m.Text)))
+		lines = append(lines, fmt.Sprintf("%s %s (%s): %s", oneWord(m.ID), m.From, m.Role, m.Text))
 	}
-	return strings.Join(lines, "\n")
+	return markup.Inert(strings.Join(lines, "\n"))
 }
 
 // ReactArgs are the arguments of React.
@@ -177,8 +176,7 @@ var React = define(Op{
 	Name: "react", Right: Write,
 	Summary: "React to a WhatsApp message with an emoji. Use it when a message needs no answer, so that it counts as seen.",
 }, func(c *call, a ReactArgs) (Sent, error) {
-	const longestEmoji = 64 // bytes
-	if len(a.Emoji) == 1 || len(a.Emoji) > longestEmoji || uniseg.GraphemeClusterCount(a.Emoji) != 1 {
+	if !markup.IsEmoji(a.Emoji) {
 		return Sent{}, chat.Invalid.Errorf("emoji must be one emoji, such as 👍")
 	}
 	m, err := c.message(a.MessageID)

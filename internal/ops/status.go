@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,9 @@ var GetStatus = define(Op{
 		status.Warnings = append(status.Warnings, chat.AsError(err).Message)
 	}
 	err := c.DB.View(func(tx *store.Tx) (err error) {
+		if err := c.findScope(tx); err != nil {
+			return err
+		}
 		if status.Backlog, err = tx.Backlog(); err != nil {
 			return err
 		}
@@ -50,6 +54,10 @@ var GetStatus = define(Op{
 		status.Prompts = len(open)
 		return err
 	})
+	if c.narrow { // these name other projects and other people
+		status.Warnings = nil
+		status.Sessions = slices.DeleteFunc(status.Sessions, func(s hub.SessionStatus) bool { return !s.You })
+	}
 	return status, err
 })
 
