@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,7 +66,7 @@ func TestHopelessSearchStopsAndCanGoOn(t *testing.T) {
 	s := memoryShelf(t)
 	messages := []chat.Message{said(numbered(1), numbered(1), 1, "the and")}
 	for i := range maxMisses + 100 {
-		messages = append(messages, said(numbered(1), numbered(1), 2+i, "and the"))
+		messages = append(messages, said(numbered(1), numbered(1), 2+i, "and the "+strconv.Itoa(i)))
 	}
 	s.load(numbered(1), messages...)
 	q := Query{Text: "the-and", Scope: chat.Scope{All: true}}
