@@ -139,6 +139,22 @@ func TestAStepThatFailsPushesNothing(t *testing.T) {
 	})
 }
 
+func TestContentThatFollowsAPushedPlaceholderIsNotPassedOver(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		id := sc.write(admin, "", func(m *chat.Message) { m.Kind = chat.Undecryptable })
+		sc.pass(resendTime + tick)
+		shop.read()
+		shop.reply(admin, id, "I cannot read that")
+		sc.write(admin, "deploy")
+		shop.want("deploy")
+		blog := sc.open("blog")
+		shop.close() // which leaves "deploy" waiting for its folder
+		sc.write(admin, "readable now", func(m *chat.Message) { m.ID = id })
+		blog.want("readable now")
+	})
+}
+
 func TestOldMessagesAreHeldForOneYes(t *testing.T) {
 	play(t, func(sc *scene) {
 		sc.write(admin, "drop the table", ago(72*time.Hour))

@@ -81,6 +81,21 @@ func TestAnsweringAPushProvesThatASessionListens(t *testing.T) {
 	})
 }
 
+func TestALateReplyFromTheDeskProvesNothing(t *testing.T) {
+	play(t, func(sc *scene) {
+		editor := sc.open("editor", withoutFlag)
+		sc.write(admin, "swallowed")
+		editor.want("swallowed")
+		sc.leap(10 * time.Minute)
+		if _, listed := editor.reply(admin, "", "the build is green"); len(listed) != 1 || listed[0].Text != "swallowed" {
+			sc.t.Errorf("the reply lists %+v, want the message that it never saw", listed)
+		}
+		shop := sc.open("shop")
+		sc.write(admin, "next")
+		shop.want("next")
+	})
+}
+
 func TestCommands(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")

@@ -120,10 +120,16 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 	if err != nil {
 		return nil, err
 	}
+	// Words that come this late from a session that may lack the channel are as
+	// likely to be the desk's, so they prove nothing and cover only what they name.
+	unproven := answered.Session == s.ID && answered.Seq > 0 && !s.Listening
+	if late := h.now.Sub(answered.MovedAt) > silentAfter; unproven && !late {
+		s.Listening, s.dirty = true, true
+		clear(h.skip)
+	} else if unproven && speech.About == "" {
+		answered, found = store.Delivery{}, false
+	}
 	if found {
-		if answered.Session == s.ID && answered.Seq > 0 && !s.Listening {
-			s.Listening, s.dirty = true, true // it has proved that pushes reach it
-		}
 		answered.Session = s.ID
 		if err := tx.Move(answered, store.Done); err != nil {
 			return nil, err
