@@ -9,12 +9,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"whatsapp-channel/channel"
+	"whatsapp-channel/internal/agent"
 )
 
 func (a *app) serve() *cobra.Command {
-	var address string
+	var address, agentName string
 	options := channel.Options{Version: Version}
-	cmd := command("serve", "Hold the link with no session open", "serve --http 127.0.0.1:7870", 0, 0, func(ctx context.Context, _ []string) error {
+	cmd := command("serve", "Hold the link with no session open", "serve --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
+		var backend *agent.Backend
+		if agentName != "" {
+			var err error
+			if backend, err = agent.Find(ctx, a.dir, agentName); err != nil {
+				return err
+			}
+		}
 		if err := a.client.Connect(ctx); err != nil {
 			return err
 		}
@@ -34,10 +42,19 @@ func (a *app) serve() *cobra.Command {
 			}
 			work.Go(func() error { return channel.ServeHTTP(ctx, a.node, listener, token, options) })
 		}
+		if backend != nil {
+			headless, err := agent.New(a.node, backend)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("%s answers what no session takes, working in %s\n", backend.Name, headless.Root)
+			work.Go(func() error { return headless.Run(ctx) })
+		}
 		fmt.Println("Serving. Ctrl-C stops it.")
 		a.client.Stay(ctx)
 		return work.Wait()
 	})
+	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this headless `agent`: claude or codex")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
 	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "over HTTP, offer only the tools that send nothing")
 	return cmd

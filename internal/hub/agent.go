@@ -1,10 +1,15 @@
 package hub
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"slices"
+	"strings"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -23,6 +28,48 @@ func (h *Hub) asAgent(c Caller, fn func(*store.Tx, *session) error) error {
 	})
 }
 
+// An Origin is where an event comes from, under every name known for it.
+type Origin struct {
+	Account chat.JID     `json:"account"`
+	Chat    chat.Address `json:"chat"`
+	Sender  chat.Address `json:"sender,omitzero"` // zero if the event no longer waits
+}
+
+func (o Origin) String() string { return o.Chat.String() }
+
+// Locate returns the origin of the event at seq in the agent's stream. With no
+// seq it returns only the account and the chat.
+func (h *Hub) Locate(c Caller, in store.Peer, seq int64) (origin Origin, err error) {
+	err = h.asAgent(c, func(tx *store.Tx, s *session) error {
+		origin = Origin{Account: h.policy.Account().JID, Chat: in.Address}
+		pushed, err := pushedAt(tx, s, seq)
+		if len(pushed) == 0 {
+			return err
+		}
+		sender, err := tx.Peer(pushed[0].Sender)
+		origin.Sender = sender.Address
+		return err
+	})
+	return origin, err
+}
+
+// pushedAt returns the unseen deliveries that make up one event.
+func pushedAt(tx *store.Tx, s *session, seq int64) ([]store.Delivery, error) {
+	pushed, err := tx.PushedTo(s.ID)
+	return slices.DeleteFunc(pushed, func(d store.Delivery) bool { return d.Seq != seq }), err
+}
+
+// MayCommand reports whether a command's sender is still an admin in its chat.
+// It may have waited behind a long turn.
+func (h *Hub) MayCommand(c Caller, in store.Peer, sender chat.Address) (may bool, err error) {
+	err = h.asAgent(c, func(*store.Tx, *session) error {
+		verdict := h.policy.Admit(chat.Message{Chat: in.Address, Sender: sender, Kind: chat.Text})
+		may = verdict.Allowed && verdict.Role == chat.Admin
+		return h.policy.Halted()
+	})
+	return may, err
+}
+
 // BeginTurn is the agent's word that it is about to act on a message. From here
 // on the message counts as seen, so a crash cannot make it run twice. It returns
 // the message as it stands now, or nil if it is not to be acted on after all:
@@ -32,11 +79,10 @@ func (h *Hub) BeginTurn(c Caller, in store.Peer, seq int64) (event *Event, err e
 		if err := h.policy.Halted(); err != nil {
 			return err
 		}
-		pushed, err := tx.PushedTo(s.ID)
+		pushed, err := pushedAt(tx, s, seq)
 		if err != nil {
 			return err
 		}
-		pushed = slices.DeleteFunc(pushed, func(d store.Delivery) bool { return d.Seq != seq })
 		if len(pushed) == 0 { // the last holder may have done all but answer
 			if pushed, err = tx.SeenBy(in.Key, c.Call); err != nil {
 				return err
@@ -89,17 +135,69 @@ func (s *session) turnIn(in chat.Address) (*turn, chat.JID) {
 	return s.Turns[in.JID], in.JID
 }
 
-// EndTurn is the agent's word that a chat's turn is over.
+// Consult puts a turn's question to a chat, and waits for as long as the turn
+// does. Should that end first, a later vote arrives as an event.
+func (h *Hub) Consult(ctx context.Context, c Caller, choice relay.Choice) (p store.Prompt, err error) {
+	err = h.asAgent(c, func(tx *store.Tx, s *session) error {
+		_, label, err := h.letterFor(tx, s, choice.In)
+		if err == nil {
+			p, err = h.relay.Poll(tx, choice, label, c.Call, s.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return p, h.warnOfCap(err)
+	}
+	id := p.ID
+	if p, err = h.relay.Wait(ctx, id); err != nil && errors.Is(context.Cause(ctx), ErrWithdrawn) {
+		err = errors.Join(err, h.step(func(tx *store.Tx) error { return tx.Abandon(id) }))
+	}
+	return p, err
+}
+
+// EndTurn is the agent's word that a chat's turn is over. Its last words count
+// against the outbox's cap as a reply does, since a bot may answer them for ever.
 func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
-	return h.asAgent(c, func(tx *store.Tx, s *session) error {
+	var capped error
+	err := h.asAgent(c, func(tx *store.Tx, s *session) error {
 		t, key := s.turnIn(in.Address)
 		if t == nil {
 			return nil // the last holder did all but answer
 		}
 		delete(s.Turns, key)
 		s.dirty = true
-		return h.finishTurn(tx, s, t, in.Address, c.Call, end)
+		if err := h.finishTurn(tx, s, t, chat.Address{}, "", end); err != nil {
+			return err
+		}
+		words := end.Answer
+		if end.Trouble != "" {
+			words = "⚠️ " + end.Trouble
+		} else if end.Stopped || len(t.Owed) == 0 || t.Reacted {
+			return nil
+		}
+		err := h.answerFor(tx, s, in, c.Call, words)
+		if _, ok := errors.AsType[*outbox.CapError](err); ok {
+			capped, err = err, nil // the turn is over all the same
+		}
+		return err
 	})
+	return errors.Join(err, h.warnOfCap(capped))
+}
+
+// answerFor is sayFor under the cap.
+func (h *Hub) answerFor(tx *store.Tx, s *session, in store.Peer, call, markdown string) error {
+	letter, label, err := h.letterFor(tx, s, in.Address)
+	if err != nil || strings.TrimSpace(markdown) == "" {
+		return err
+	}
+	letter.Purpose, letter.Call = store.Answer, call
+	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
+		return err
+	}
+	if _, err := h.out.Post(tx, letter); err != nil {
+		return err
+	}
+	return h.noteSpeaker(tx, s, in.Key)
 }
 
 // Say is the agent's answer to a command, whether or not a turn is running.

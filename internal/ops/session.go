@@ -2,14 +2,12 @@ package ops
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 	"time"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
-	"whatsapp-channel/store"
 )
 
 const (
@@ -63,44 +61,3 @@ var Hook = define(Op{Name: "hook"}, func(c *call, hook hub.Hook) (Text, error) {
 	return `{"continue":false,"stopReason":"Stopped from WhatsApp.","hookSpecificOutput":{"hookEventName":"PreToolUse",` +
 		`"permissionDecision":"deny","permissionDecisionReason":"An admin sent /stop from WhatsApp."}}`, nil
 })
-
-// TurnArgs are the arguments of the agent's operations. Each uses what it needs.
-type TurnArgs struct {
-	Chat   chat.JID        `json:"chat"`
-	Seq    int64           `json:"seq,omitempty"`
-	Tool   string          `json:"tool,omitempty"`
-	Input  json.RawMessage `json:"input,omitempty"`
-	Ending hub.Ending      `json:"ending,omitzero"`
-}
-
-// forAgent defines an operation of the agent's session, which the hub alone
-// accepts from it. What it sends meets its rights check in the outbox.
-func forAgent[R Result](name string, handle func(*call, TurnArgs) (R, error)) Typed[TurnArgs, R] {
-	return define(Op{Name: name}, func(c *call, a TurnArgs) (none R, err error) {
-		err = c.DB.Update(func(tx *store.Tx) (err error) { c.chat, err = tx.Meet(chat.AddressOf(a.Chat)); return err })
-		if err != nil {
-			return none, err
-		}
-		return handle(c, a)
-	})
-}
-
-// The agent's operations: see the methods of hub.Hub with the same names.
-var (
-	BeginTurn = forAgent("begin_turn", func(c *call, a TurnArgs) (Events, error) {
-		event, err := c.Hub.BeginTurn(c.Caller, c.chat, a.Seq)
-		if event == nil {
-			return nil, err
-		}
-		return Events{*event}, err
-	})
-	Progress = forAgent("progress", func(c *call, a TurnArgs) (Text, error) {
-		return "", c.Hub.Progress(c.Caller, c.chat, a.Tool, a.Input)
-	})
-	EndTurn = forAgent("end_turn", func(c *call, a TurnArgs) (Text, error) {
-		return "", c.Hub.EndTurn(c.Caller, c.chat, a.Ending)
-	})
-	Say = forAgent("say", func(c *call, a TurnArgs) (Text, error) {
-		return "", c.Hub.Say(c.Caller, c.chat, a.Ending.Answer)
-	})
-)

@@ -1,0 +1,202 @@
+// Package agent answers WhatsApp with a headless coding agent, claude or codex.
+//
+// To the hub it is one more session, which gets what no other takes: the gate,
+// the queue, the relay and the formatting are all the hub's. Each chat has a lane
+// (lane.go), a goroutine that takes its messages and commands in order. A turn
+// (turn.go) gives one message to a child process (claude.go, codex.go) that holds
+// the thread. A chat has one thread for admins and another for guests, whose child
+// has no tools. What must outlast the process is in the chat's record (record.go).
+//
+// A message is marked seen before its turn begins. So whatever fails afterwards,
+// the chat is told, and the message is not run again.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/ops"
+)
+
+const (
+	// A child takes about 140 MB. These many turns may run at once, and these many
+	// children may stay for a next turn, for admins and again for guests, who
+	// therefore cannot keep an admin waiting.
+	mostRunning = 4
+	mostWarm    = 4
+	// retryPause is the wait before asking again of a hub that is halted.
+	retryPause = time.Second
+)
+
+// An Agent serves the chats of one state folder.
+type Agent struct {
+	Root string // the folder of a chat that has chosen none
+
+	backend *Backend
+	client  *holder.Client
+	log     *slog.Logger
+	lock    *flock.Flock
+	pools   map[chat.Role]pool
+	work    sync.WaitGroup
+
+	mu    sync.Mutex // guards lanes, and their fields as marked
+	lanes []*lane
+}
+
+// A pool holds a token for each running turn and each idle child of one role.
+type pool struct{ running, warm chan struct{} }
+
+// New returns the state folder's one Agent. Run must follow.
+func New(node *holder.Node, backend *Backend) (*Agent, error) {
+	root, err := findFolder(cmp.Or(backend.settings.Root, "."), "")
+	if err != nil {
+		return nil, chat.Invalid.Errorf("the agent cannot work there: %v. Set agent.root in %s", err, node.Dir().Config())
+	}
+	if err := node.Dir().Create(); err != nil {
+		return nil, err
+	}
+	lock := flock.New(node.Dir().Join("agent.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
+	}
+	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: map[chat.Role]pool{}}
+	for _, role := range roles {
+		a.pools[role] = pool{make(chan struct{}, mostRunning), make(chan struct{}, mostWarm)}
+	}
+	a.client = node.Session(hub.Profile{Kind: hub.Agent, Listening: true, Project: hub.AgentProject})
+	return a, nil
+}
+
+// findFolder returns the absolute path of a folder that exists.
+func findFolder(path, base string) (string, error) {
+	path, err := config.Expand(path)
+	if err != nil {
+		return "", err
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder", path)
+	}
+	return filepath.Abs(path)
+}
+
+// Run serves until ctx ends, and returns when every child has gone. The hub then
+// tells the chats whose turns were cut short.
+func (a *Agent) Run(ctx context.Context) error {
+	defer a.lock.Close()
+	defer a.client.Close()
+	defer a.work.Wait()
+	a.work.Go(func() { a.client.Stay(ctx) })
+	if at := a.backend.settings.Memory; at != "" {
+		a.work.Go(func() { a.rememberDaily(ctx, at) })
+	}
+	return a.client.Deliver(ctx, func(e hub.Event) error {
+		a.take(ctx, e)
+		return nil
+	})
+}
+
+// take gives an event to its chat's lane.
+func (a *Agent) take(ctx context.Context, e hub.Event) {
+	if e.Meta["edit_of"] != "" || e.Meta["reaction_to"] != "" {
+		return // a turn reads its message as it stands when it begins
+	}
+	from, err := insist(ctx, a, ops.Locate, ops.TurnArgs{Chat: chat.JID(e.Meta["chat_id"]), Seq: e.Seq})
+	if err != nil || from.Sender.IsZero() {
+		return
+	}
+	switch e.Command {
+	case "":
+		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.answer(ctx, from, e) })
+	case "stop", "status", "help": // these cannot wait for the turn
+		if e.Meta["role"] == string(chat.Admin) {
+			a.say(ctx, from, a.obeyAtOnce(from, e))
+		}
+	default:
+		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.obey(ctx, from, e) })
+	}
+}
+
+// enqueue adds a job to a chat's lane, which it opens if need be.
+func (a *Agent) enqueue(ctx context.Context, from hub.Origin, do job) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, l := range a.lanes {
+		if l.account != from.Account {
+			l.end() // its child's tools would now act on another account
+		}
+	}
+	a.lanes = slices.DeleteFunc(a.lanes, func(l *lane) bool { return l.account != from.Account })
+	l := a.laneOf(from)
+	if l == nil {
+		l = &lane{Agent: a, account: from.Account, wake: make(chan struct{}, 1), idle: map[chat.Role]child{}}
+		ctx, l.end = context.WithCancel(ctx)
+		a.lanes = append(a.lanes, l)
+		a.work.Go(func() { l.run(ctx) })
+	}
+	l.chat, l.queue = from.Chat, append(l.queue, do)
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// laneOf returns a chat's lane, or nil. The caller holds a.mu.
+func (a *Agent) laneOf(from hub.Origin) *lane {
+	for _, l := range a.lanes {
+		if l.account == from.Account && l.chat.Is(from.Chat) {
+			return l
+		}
+	}
+	return nil
+}
+
+// insist repeats a call until it succeeds or ctx ends. It fails while access.json
+// is paused or broken, and what waits must then neither run nor be lost.
+func insist[R ops.Result](ctx context.Context, a *Agent, op ops.Typed[ops.TurnArgs, R], args ops.TurnArgs) (R, error) {
+	for first := true; ; first = false {
+		result, err := holder.Call(ctx, a.client, op, args)
+		if err == nil || ctx.Err() != nil {
+			return result, err
+		}
+		if first {
+			a.log.Warn("the agent waits", "op", op.Name, "why", err)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+}
+
+// tell makes a call whose failure can only be logged.
+func (a *Agent) tell(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], args ops.TurnArgs) {
+	if ctx.Err() != nil {
+		return
+	}
+	if _, err := holder.Call(ctx, a.client, op, args); err != nil && ctx.Err() == nil {
+		a.log.Warn("the agent was not heard", "op", op.Name, "chat", args.Chat, "err", err)
+	}
+}
+
+func (a *Agent) say(ctx context.Context, to hub.Origin, markdown string) {
+	if markdown != "" {
+		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat.JID, Ending: hub.Ending{Answer: markdown}})
+	}
+}

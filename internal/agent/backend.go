@@ -1,0 +1,164 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/holder"
+)
+
+// The back ends, by the names of their programs.
+const (
+	claudeName = "claude"
+	codexName  = "codex"
+)
+
+// ourServer is this program's name among a child's MCP servers.
+const ourServer = "whatsapp"
+
+// A Backend is the coding agent that does the work.
+type Backend struct {
+	Name     string
+	command  []string
+	dir      config.Dir
+	settings config.Agent
+}
+
+// Find returns the named back end, if it is installed and fit for use. With no
+// name it takes the one that config.json names, else the first that is installed.
+func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
+	settings, err := config.LoadSettings(dir)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{Name: cmp.Or(name, guess(settings.Agent.Command)), dir: dir, settings: settings.Agent}
+	if b.Name != claudeName && b.Name != codexName {
+		return nil, chat.Invalid.Errorf("there is no agent %q. It is claude or codex", name)
+	}
+	if b.command = slices.Clone(b.settings.Command); len(b.command) == 0 {
+		b.command = []string{b.Name}
+	}
+	program, err := config.Expand(b.command[0])
+	if err == nil {
+		program, err = exec.LookPath(program)
+	}
+	if err == nil {
+		b.command[0], err = filepath.Abs(program) // each child starts in a folder of its own
+	}
+	if err != nil {
+		return nil, chat.NotFound.Errorf("cannot find %s: %v. Install it, or give its path as agent.command in %s", b.Name, err, dir.Config())
+	}
+	if b.Name == claudeName {
+		err = checkClaude(ctx, b.command)
+	}
+	return b, err
+}
+
+func guess(command []string) string {
+	if len(command) > 0 {
+		if slices.ContainsFunc(command, func(word string) bool { return strings.HasPrefix(filepath.Base(word), codexName) }) {
+			return codexName
+		}
+		return claudeName
+	}
+	installed := func(name string) bool { _, err := exec.LookPath(name); return err == nil }
+	if !installed(claudeName) && installed(codexName) {
+		return codexName
+	}
+	return claudeName
+}
+
+// servesGuests is false for Codex, which gives every thread the user's AGENTS.md,
+// and has no one switch that turns off all tools, those of later versions included.
+func (b *Backend) servesGuests() bool { return b.Name == claudeName }
+
+// A brief is what a child is started for: one thread.
+type brief struct {
+	thread       string // to resume; empty for a new one
+	model        string
+	instructions string
+	folder       string // empty for conversation only, with no tools and no files
+	unsaved      bool   // the thread is not kept
+}
+
+// A child is a running back end. After any error it is good only for close.
+type child interface {
+	// run takes one turn and returns its last words.
+	run(ctx context.Context, prompt string, s supervisor) (string, error)
+	compact(ctx context.Context) error
+	alive() bool
+	close()
+}
+
+// errThreadGone means that a thread could not be resumed, and so nothing ran.
+var errThreadGone = errors.New("the thread no longer exists")
+
+// A supervisor is who a child turns to during a turn. Any call but began may
+// come from any goroutine.
+type supervisor interface {
+	began(thread string) error
+	uses(ctx context.Context, tool string, input json.RawMessage)
+	approves(ctx context.Context, tool string, input json.RawMessage) bool
+	answers(ctx context.Context, q question) (answer string, ok bool)
+}
+
+// A question is one that a model has for the user. Both back ends have this shape.
+type question struct {
+	ID       string
+	Question string
+	Options  []struct{ Label string }
+	IsSecret bool
+}
+
+// unattended supervises a turn that nobody is there for: it allows nothing.
+type unattended struct{}
+
+func (unattended) began(string) error                                     { return nil }
+func (unattended) uses(context.Context, string, json.RawMessage)          {}
+func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
+func (unattended) answers(context.Context, question) (string, bool)       { return "", false }
+
+func (b *Backend) start(ctx context.Context, job brief) (child, error) {
+	if b.Name == codexName {
+		return startCodex(ctx, b, job)
+	}
+	return startClaude(b, job)
+}
+
+// launch starts the program in a brief's folder. Without one it starts at the top
+// of the disk: a model is told where it is, and that path names no user or project.
+func (b *Backend) launch(job brief, args, env []string) (*process, error) {
+	cmd := exec.Command(b.command[0], slices.Concat(b.command[1:], args)...)
+	cmd.Dir = cmp.Or(job.folder, filepath.VolumeName(string(b.dir))+string(filepath.Separator))
+	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.PassiveEnv + "=1"})
+	return startProcess(cmd)
+}
+
+// server describes this program as a child's MCP server, in the keys that both
+// back ends use.
+func (b *Backend) server(folder string) (object, error) {
+	self, err := os.Executable()
+	return object{
+		"command": self, "args": []string{"--state-dir", string(b.dir)},
+		"env": object{holder.PassiveEnv: "1", "CLAUDE_PROJECT_DIR": folder},
+	}, err
+}
+
+// Ask puts one prompt to a model that has no tools, and keeps no thread.
+func (b *Backend) Ask(ctx context.Context, prompt string) (string, error) {
+	c, err := b.start(ctx, brief{model: b.settings.Model, instructions: readerInstructions, unsaved: true})
+	if err != nil {
+		return "", err
+	}
+	defer c.close()
+	return c.run(ctx, prompt, unattended{})
+}

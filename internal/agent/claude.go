@@ -1,0 +1,219 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/ops"
+)
+
+// versionTime allows for a launcher that first has to fetch the program.
+const versionTime = time.Minute
+
+// checkClaude refuses a version before client_composed. It would ignore that
+// mark, and so attach any file that a message names with @, and run its /commands.
+func checkClaude(ctx context.Context, command []string) error {
+	ctx, cancel := context.WithTimeout(ctx, versionTime)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], []string{"--version"})...)
+	cmd.WaitDelay = grace
+	out, err := cmd.Output()
+	version := make([]int, 3)
+	if err == nil {
+		_, err = fmt.Sscanf(string(out), "%d.%d.%d", &version[0], &version[1], &version[2])
+	}
+	if err != nil {
+		return chat.Unavailable.Errorf("%s --version gave no version of Claude Code: %v. Check agent.command in config.json", command[0], err)
+	}
+	if slices.Compare(version, []int{2, 1, 248}) < 0 {
+		return chat.Unavailable.Errorf("Claude Code %s would treat @paths and /commands in a chat's text as orders. "+
+			"2.1.248 or later is needed. Run: claude update", markup.Line(strings.Fields(string(out))[0], 20))
+	}
+	return nil
+}
+
+// claude is Claude Code, speaking stream-json.
+type claude struct{ *process }
+
+func startClaude(b *Backend, job brief) (child, error) {
+	args := []string{
+		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--replay-user-messages",
+		"--strict-mcp-config", "--permission-mode", "manual", "--permission-prompt-tool", "stdio",
+	}
+	// Either would begin turns that no message has asked for and no chat hears of.
+	env := []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
+	if job.folder == "" {
+		args = append(args, "--safe-mode", "--tools", "", "--disable-slash-commands", "--system-prompt", job.instructions)
+		env = append(env, "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_ATTACHMENTS=1")
+	} else {
+		server, err := b.server(job.folder)
+		if err := cmp.Or(err, os.MkdirAll(b.dir.Inbox(), 0o700)); err != nil {
+			return nil, err
+		}
+		args = append(args, "--append-system-prompt", job.instructions, "--add-dir", b.dir.Inbox(),
+			"--mcp-config", string(encode(object{"mcpServers": object{ourServer: server}})),
+			"--disallowedTools", toolName(ourServer, ops.Wait.Name))
+	}
+	if job.thread != "" {
+		args = append(args, "--resume="+job.thread)
+	}
+	if job.model != "" {
+		args = append(args, "--model="+job.model)
+	}
+	if job.unsaved {
+		args = append(args, "--no-session-persistence")
+	}
+	p, err := b.launch(job, args, env)
+	if err != nil {
+		return nil, err
+	}
+	return claude{p}, nil
+}
+
+// A claudeLine has the fields that we use of every kind of line.
+type claudeLine struct {
+	Type, Subtype, UUID string
+	Session             string `json:"session_id"`
+	Message             struct {
+		Content []struct {
+			Type, Name string
+			Input      json.RawMessage
+		}
+	}
+	RequestID string `json:"request_id"`
+	Request   struct {
+		Subtype string
+		Tool    string `json:"tool_name"`
+		Input   json.RawMessage
+	}
+	IsError bool `json:"is_error"`
+	Result  string
+	Errors  []string
+}
+
+func (c claude) run(ctx context.Context, prompt string, s supervisor) (string, error) {
+	return c.turn(ctx, prompt, true, s)
+}
+
+func (c claude) compact(ctx context.Context) error {
+	_, err := c.turn(ctx, "/compact", false, unattended{})
+	return err
+}
+
+// turn sends one message. One that is literal is not searched for commands and paths.
+func (c claude) turn(ctx context.Context, text string, literal bool, s supervisor) (answer string, err error) {
+	var open requests
+	defer open.withdrawAll()
+	id := newUUID()
+	heard := !literal // until our message is echoed, a result belongs to something else
+	c.send(object{"type": "user", "uuid": id, "client_composed": literal, "message": object{"role": "user", "content": text}})
+	interrupt := func() {
+		c.send(object{"type": "control_request", "request_id": newUUID(), "request": object{"subtype": "interrupt"}})
+	}
+	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
+		var line claudeLine
+		_ = json.Unmarshal(data, &line) // other kinds of line use these names for other things
+		switch line.Type {
+		case "system":
+			if line.Subtype == "init" {
+				return false, s.began(line.Session)
+			}
+		case "user":
+			heard = heard || line.UUID == id
+		case "assistant":
+			for _, block := range line.Message.Content {
+				if block.Type == "tool_use" {
+					s.uses(ctx, block.Name, block.Input)
+				}
+			}
+		case "control_request":
+			open.open(ctx, line.RequestID, func(ctx context.Context) { c.respond(ctx, line, s) })
+		case "control_cancel_request":
+			open.withdraw(line.RequestID)
+		case "result":
+			answer = line.Result
+			return heard || ctx.Err() != nil, line.failure()
+		}
+		return false, nil
+	})
+	return answer, err
+}
+
+func (line claudeLine) failure() error {
+	text := cmp.Or(line.Result, strings.Join(line.Errors, "; "), line.Subtype)
+	switch {
+	case !line.IsError:
+		return nil
+	case line.Result == "" && strings.HasPrefix(text, "No conversation found"):
+		return errThreadGone
+	case strings.Contains(text, "/login"):
+		return fmt.Errorf("%s. Do that at the computer: claude auth login", text)
+	}
+	return errors.New(text)
+}
+
+func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
+	response := object{"request_id": line.RequestID, "subtype": "success"}
+	switch request := line.Request; {
+	case request.Subtype != "can_use_tool":
+		response["subtype"], response["error"] = "error", "not supported over WhatsApp"
+	case request.Tool == "AskUserQuestion":
+		response["response"] = answerClaude(ctx, request.Input, s)
+	case s.approves(ctx, request.Tool, request.Input):
+		response["response"] = object{"behavior": "allow", "updatedInput": request.Input}
+	default:
+		response["response"] = object{"behavior": "deny", "message": "No admin allowed this. Do not try another way."}
+	}
+	if ctx.Err() == nil {
+		c.send(object{"type": "control_response", "response": response})
+	}
+}
+
+func answerClaude(ctx context.Context, input json.RawMessage, s supervisor) object {
+	var asked struct{ Questions []question }
+	var updated object
+	unanswered := object{"behavior": "deny", "message": "The question got no answer."}
+	if json.Unmarshal(input, &asked) != nil || json.Unmarshal(input, &updated) != nil || updated == nil {
+		return unanswered
+	}
+	answers := object{}
+	for _, q := range asked.Questions {
+		answer, ok := s.answers(ctx, q)
+		if !ok {
+			return unanswered
+		}
+		answers[q.Question] = answer
+	}
+	updated["answers"] = answers
+	return object{"behavior": "allow", "updatedInput": updated}
+}
+
+func newUUID() string {
+	var b [16]byte
+	rand.Read(b[:])
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+// toolName is what Claude Code calls an MCP server's tool. We use it for both back ends.
+func toolName(server, tool string) string { return "mcp__" + server + "__" + tool }
+
+// encode keeps < > and & as they are, since people read the result.
+func encode(value any) json.RawMessage {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // only strings, and what was decoded from JSON, come here
+	return json.RawMessage(strings.TrimSpace(text.String()))
+}

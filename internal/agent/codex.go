@@ -1,0 +1,227 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"whatsapp-channel/internal/ops"
+)
+
+// setupTime bounds each step of starting a thread, which waits for MCP servers.
+const setupTime = 2 * time.Minute
+
+// codex is a Codex app server with one thread. It speaks JSON-RPC.
+type codex struct {
+	*process
+	thread string
+	calls  int
+}
+
+// A codexLine is a response, a notification or a request.
+type codexLine struct {
+	ID     json.RawMessage
+	Method string
+	Params json.RawMessage
+	Result json.RawMessage
+	Error  *struct{ Message string }
+}
+
+func startCodex(ctx context.Context, b *Backend, job brief) (child, error) {
+	p, err := b.launch(job, []string{"app-server"}, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &codex{process: p}
+	if err := c.openThread(ctx, b, job); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
+	hello := object{"clientInfo": object{"name": "whatsapp-channel", "version": "1"}, "capabilities": object{"experimentalApi": true}}
+	if err := c.call(ctx, "initialize", hello, new(object)); err != nil {
+		return err
+	}
+	c.send(object{"method": "initialized"})
+
+	// Whatever the user has set for the terminal, a change needs a phone's yes.
+	params := object{"sandbox": "read-only", "approvalPolicy": "on-request", "approvalsReviewer": "user"}
+	if job.folder == "" {
+		settings, err := c.withoutTools(ctx)
+		if err != nil {
+			return err
+		}
+		params["config"], params["environments"], params["baseInstructions"] = settings, []any{}, job.instructions
+	} else {
+		server, err := b.server(job.folder)
+		if err != nil {
+			return err
+		}
+		server["enabled"], server["required"], server["disabled_tools"] = true, true, []string{ops.Wait.Name}
+		params["config"] = object{
+			"mcp_servers." + ourServer:                 server,
+			"features.goals":                           false, // a goal would begin turns that no message has asked for
+			"features.default_mode_request_user_input": true,  // else it can ask questions only while it plans
+		}
+		params["cwd"], params["developerInstructions"] = job.folder, job.instructions
+	}
+	if job.model != "" {
+		params["model"] = job.model
+	}
+	method := "thread/start"
+	if job.thread != "" {
+		method, params["threadId"], params["excludeTurns"] = "thread/resume", job.thread, true
+	} else {
+		params["ephemeral"] = job.unsaved
+	}
+	var opened struct{ Thread struct{ ID string } }
+	err := c.call(ctx, method, params, &opened)
+	if err != nil && strings.HasPrefix(err.Error(), "no rollout found") {
+		return errThreadGone
+	}
+	c.thread = opened.Thread.ID
+	return err
+}
+
+// withoutTools returns the settings that turn off each source of tools.
+func (c *codex) withoutTools(ctx context.Context) (object, error) {
+	settings := object{"web_search": "disabled", "tools.experimental_request_user_input.enabled": false, "skills.include_instructions": false}
+	for _, feature := range []string{"shell_tool", "view_image", "multi_agent", "goals", "apps", "plugins", "sleep_tool", "image_generation"} {
+		settings["features."+feature] = false
+	}
+	var current struct {
+		Config struct {
+			Servers object `json:"mcp_servers"`
+		}
+	}
+	err := c.call(ctx, "config/read", object{}, &current)
+	servers := object{}
+	for name := range current.Config.Servers {
+		servers[name] = object{"enabled": false}
+	}
+	settings["mcp_servers"] = servers
+	return settings, err
+}
+
+func (c *codex) request(method string, params object) (id string) {
+	c.calls++
+	c.send(object{"id": c.calls, "method": method, "params": params})
+	return fmt.Sprint(c.calls)
+}
+
+// call makes a request outside a turn, and waits for its result.
+func (c *codex) call(ctx context.Context, method string, params object, result any) error {
+	bounded, cancel := context.WithTimeout(ctx, setupTime)
+	defer cancel()
+	id := c.request(method, params)
+	err := c.follow(bounded, nil, func(data []byte) (bool, error) {
+		var line codexLine
+		switch {
+		case json.Unmarshal(data, &line) != nil || line.Method != "" || string(line.ID) != id:
+			return false, nil
+		case line.Error != nil:
+			return true, errors.New(line.Error.Message)
+		}
+		return true, json.Unmarshal(line.Result, result)
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("codex did not answer %s in %v", method, setupTime)
+	}
+	return err
+}
+
+func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, error) {
+	if err := s.began(c.thread); err != nil {
+		return "", err
+	}
+	// Codex takes $name for an order to load that skill. In a prompt's JSON the
+	// escape means the same to the model.
+	input := []object{{"type": "text", "text": strings.ReplaceAll(prompt, "$", `\u0024`)}}
+	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": input}), s)
+}
+
+func (c *codex) compact(ctx context.Context) error {
+	_, err := c.turn(ctx, c.request("thread/compact/start", object{"threadId": c.thread}), unattended{})
+	return err
+}
+
+// codexNews has the fields that we use of every notification.
+type codexNews struct {
+	ThreadID  string
+	RequestID json.RawMessage
+	Item      codexItem
+	WillRetry bool
+	Error     struct{ Message string }
+	Turn      struct {
+		ID, Status string
+		Error      struct{ Message string }
+	}
+}
+
+// mostRetries ends a turn for which Codex would try to reach its API for ever.
+const mostRetries = 10
+
+// turn follows the turn that a request sets off.
+func (c *codex) turn(ctx context.Context, request string, s supervisor) (answer string, err error) {
+	var open requests
+	defer open.withdrawAll()
+	var turn string
+	var retries int
+	running := map[string]codexItem{}
+	interrupt := func() { c.request("turn/interrupt", object{"threadId": c.thread, "turnId": turn}) }
+	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
+		var line codexLine
+		var news codexNews
+		_ = json.Unmarshal(data, &line) // other kinds of line use these names for other things
+		_ = json.Unmarshal(line.Params, &news)
+		ours := news.ThreadID == c.thread // and not a subagent's
+		switch {
+		case line.Method == "" && string(line.ID) == request && line.Error != nil:
+			return true, errors.New(line.Error.Message)
+		case line.Method != "" && line.ID != nil:
+			answer := decision(line, running)
+			open.open(ctx, string(line.ID), func(ctx context.Context) { c.respond(ctx, line.ID, answer(ctx, s)) })
+		case line.Method == "serverRequest/resolved":
+			open.withdraw(string(news.RequestID))
+		case line.Method == "item/started":
+			running[news.Item.ID], retries = news.Item, 0
+			if tool, input := news.Item.call(); tool != "" {
+				s.uses(ctx, tool, input)
+			}
+		case line.Method == "item/completed":
+			if delete(running, news.Item.ID); ours && news.Item.Type == "agentMessage" {
+				answer = news.Item.Text
+			}
+		case line.Method == "error" && ours && news.WillRetry:
+			if retries++; retries > mostRetries {
+				return true, errors.New("codex cannot reach its model: " + news.Error.Message)
+			}
+		case line.Method == "turn/started" && ours:
+			turn = news.Turn.ID
+		case line.Method == "turn/completed" && ours && news.Turn.ID == turn:
+			if news.Turn.Status != "completed" {
+				return true, errors.New(cmp.Or(news.Turn.Error.Message, "the turn was "+news.Turn.Status))
+			}
+			return true, nil
+		}
+		return false, nil
+	})
+	return answer, err
+}
+
+func (c *codex) respond(ctx context.Context, id json.RawMessage, result object) {
+	switch {
+	case ctx.Err() != nil:
+	case result == nil:
+		c.send(object{"id": id, "error": object{"code": -32601, "message": "not supported over WhatsApp"}})
+	default:
+		c.send(object{"id": id, "result": result})
+	}
+}

@@ -1,0 +1,150 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// idleTime is how long a child waits for the next message. Starting one again
+// costs a fraction of a second.
+const idleTime = 10 * time.Minute
+
+// errStopped is what /stop ends a turn with.
+var errStopped = errors.New("stopped")
+
+// A job is a message or a command, waiting for its place in a lane.
+type job func(context.Context, *lane)
+
+// A lane does one chat's jobs in order. Only its goroutine writes the chat's
+// record and memory, or touches its children.
+type lane struct {
+	*Agent
+	account chat.JID
+	wake    chan struct{}
+	end     context.CancelFunc
+	idle    map[chat.Role]child // each holds a warm token
+
+	// Agent.mu guards these.
+	chat  chat.Address
+	queue []job
+	stop  context.CancelCauseFunc // set while a model works, or waits to
+	since time.Time
+}
+
+// run works until the lane has been idle for long, or ctx ends.
+func (l *lane) run(ctx context.Context) {
+	defer l.end()
+	defer l.dismiss()
+	for ctx.Err() == nil {
+		if do := l.next(); do != nil {
+			do(ctx, l)
+			continue
+		}
+		select {
+		case <-l.wake:
+		case <-ctx.Done():
+		case <-time.After(idleTime):
+			l.dismiss() // first, so that no thread ever has two children
+			if l.retire() {
+				return
+			}
+		}
+	}
+}
+
+func (l *lane) next() job {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		return nil
+	}
+	do := l.queue[0]
+	l.queue = l.queue[1:]
+	return do
+}
+
+// retire removes the lane, unless a job has just come.
+func (l *lane) retire() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) > 0 {
+		return false
+	}
+	l.lanes = slices.DeleteFunc(l.lanes, func(other *lane) bool { return other == l })
+	return true
+}
+
+// occupy waits for a role's turn to run, and returns the context that /stop ends.
+// If that happens during the wait, the context has ended already.
+func (l *lane) occupy(ctx context.Context, role chat.Role) (_ context.Context, release func()) {
+	ctx, stop := context.WithCancelCause(ctx)
+	mark := func(stop context.CancelCauseFunc) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.stop, l.since = stop, time.Now()
+	}
+	mark(stop)
+	running, held := l.pools[role].running, false
+	select {
+	case running <- struct{}{}:
+		held = true
+	case <-ctx.Done():
+	}
+	return ctx, func() {
+		mark(nil)
+		if stop(nil); held {
+			<-running
+		}
+	}
+}
+
+// withChild runs use on the child that has a role's thread. A child that fails or
+// is stopped is closed, and with it any command that it has left running.
+func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use func(child) error) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := l.claim(role)
+	if c != nil && !c.alive() {
+		c.close()
+		c = nil
+	}
+	if c == nil {
+		if c, err = l.backend.start(ctx, l.briefFor(r, role)); err != nil {
+			return err
+		}
+	}
+	if err = use(c); err == nil {
+		select {
+		case l.pools[role].warm <- struct{}{}:
+			l.idle[role] = c
+			return nil
+		default:
+		}
+	}
+	c.close()
+	return err
+}
+
+// claim takes a role's idle child, if there is one.
+func (l *lane) claim(role chat.Role) child {
+	c := l.idle[role]
+	if c != nil {
+		delete(l.idle, role)
+		<-l.pools[role].warm
+	}
+	return c
+}
+
+// dismiss closes the idle children, so that the next turn starts from the record.
+func (l *lane) dismiss() {
+	for _, role := range roles {
+		if c := l.claim(role); c != nil {
+			c.close()
+		}
+	}
+}
