@@ -59,6 +59,14 @@ type Agent struct {
 // A pool holds a token for each running turn and each idle child of one role.
 type pool struct{ running, warm chan struct{} }
 
+func newPools() map[chat.Role]pool {
+	pools := map[chat.Role]pool{}
+	for _, role := range roles {
+		pools[role] = pool{make(chan struct{}, mostRunning), make(chan struct{}, mostWarm)}
+	}
+	return pools
+}
+
 // New returns the state folder's one Agent. Run must follow.
 func New(node *holder.Node, backend *Backend) (*Agent, error) {
 	root, err := findFolder(cmp.Or(backend.settings.Root, "."), "")
@@ -72,10 +80,7 @@ func New(node *holder.Node, backend *Backend) (*Agent, error) {
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
 	}
-	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: map[chat.Role]pool{}}
-	for _, role := range roles {
-		a.pools[role] = pool{make(chan struct{}, mostRunning), make(chan struct{}, mostWarm)}
-	}
+	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: newPools()}
 	a.client = node.Session(hub.Profile{Kind: hub.Agent, Listening: true, Project: hub.AgentProject})
 	return a, nil
 }

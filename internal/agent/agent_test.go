@@ -1,0 +1,150 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/hub"
+)
+
+var ada = hub.Origin{Account: "15555550100@s.whatsapp.net", Chat: chat.AddressOf("15555550101@s.whatsapp.net")}
+
+func newAgent(t *testing.T) *Agent {
+	return &Agent{backend: &Backend{Name: claudeName, dir: config.Dir(t.TempDir())}, pools: newPools()}
+}
+
+func mustLoad(t *testing.T, a *Agent, from hub.Origin) *record {
+	t.Helper()
+	r, err := a.load(from)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestARecordBelongsToOneAccountAndBackend(t *testing.T) {
+	a := newAgent(t)
+	r := mustLoad(t, a, ada)
+	r.Admins = thread{ID: "one", Backend: claudeName}
+	if err := r.save(); err != nil {
+		t.Fatal(err)
+	}
+	if other := mustLoad(t, a, hub.Origin{Account: "15555550199@s.whatsapp.net", Chat: ada.Chat}); other.Admins.ID != "" || other.dir == r.dir {
+		t.Errorf("another account has %+v", other)
+	}
+	a.backend.Name = codexName
+	r = mustLoad(t, a, ada)
+	if answer, _ := r.resume("", codexName); r.Admins.ID != "" || !strings.Contains(answer, "belongs to claude") {
+		t.Errorf("another back end has %+v, and /resume says %q", r, answer)
+	}
+}
+
+func TestTitledThreadsAreKeptForGood(t *testing.T) {
+	r := &record{Admins: thread{ID: "first", Title: "keep"}}
+	for n := range 2 * mostKept {
+		r.leave(chat.Admin)
+		r.Admins.ID = strconv.Itoa(n)
+	}
+	if len(r.Kept) != mostKept+1 || r.Kept[mostKept].ID != "first" {
+		t.Errorf("kept %v", r.Kept)
+	}
+}
+
+func TestAFaultyUpdateChangesNoNote(t *testing.T) {
+	m := memory(t.TempDir())
+	if _, err := m.revise(`{"summary": "s", "files": {"MEMORY.md": "index", "old.md": "old"}}`); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := m.revise(`{"summary": "s", "files": {"old.md": "", "new.md": "new"}}`); err != nil {
+		t.Fatal(err)
+	}
+	for _, answer := range []string{
+		"Sorry.", `{"files": {"new.md": "x"}}`,
+		`{"summary": "s", "files": {"new.md": "x", "../memory/MEMORY.md": "x"}}`,
+		`{"summary": "s", "files": {"new.md": "x", "run.sh": "x"}}`,
+		`{"summary": "s", "files": {"new.md": "` + strings.Repeat("x", memorySize) + `"}}`,
+	} {
+		_, err := m.revise(answer)
+		if notes, _ := m.read(); err == nil || !maps.Equal(notes, map[string]string{"MEMORY.md": "index", "new.md": "new"}) {
+			t.Errorf("%.70s gave %v and left %.100v", answer, err, notes)
+		}
+	}
+}
+
+func TestLastOccurrence(t *testing.T) {
+	for now, want := range map[string]string{"2027-03-01 03:29:59": "2027-02-28 03:30:00", "2027-03-01 03:30:00": "2027-03-01 03:30:00"} {
+		at, _ := time.Parse(time.DateTime, now)
+		if got := lastOccurrence("03:30", at).Format(time.DateTime); got != want {
+			t.Errorf("at %s it is %s", now, got)
+		}
+	}
+}
+
+func TestWhatNeedsApproval(t *testing.T) {
+	group := chat.AddressOf("120363000000000001@g.us")
+	for _, c := range []struct {
+		in          chat.Address
+		tool, input string
+		free        bool
+	}{
+		{ada.Chat, "mcp__whatsapp__search_messages", `{}`, true},
+		{ada.Chat, "mcp__whatsapp__ask", `{"chat_id": "15555550101@s.whatsapp.net"}`, true},
+		{ada.Chat, "mcp__whatsapp__ask", `{"chat_id": "15555550102@s.whatsapp.net"}`, false},
+		{group, "mcp__whatsapp__ask", `{"chat_id": "120363000000000001@g.us"}`, false},
+		{ada.Chat, "mcp__whatsapp__create_reminder", `{}`, false},
+		{ada.Chat, "mcp__mail__reply", `{}`, false},
+		{ada.Chat, "reply", `{}`, false},
+	} {
+		if needsNoApproval(c.in, c.tool, json.RawMessage(c.input)) != c.free {
+			t.Errorf("wrong for %+v", c)
+		}
+	}
+}
+
+// idleChild is a child that is only ever closed.
+type idleChild struct {
+	child
+	closed bool
+}
+
+func (c *idleChild) close() { c.closed = true }
+
+func TestLanesShareTheCapAndRetire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, began := newAgent(t), time.Now()
+		started := make(chan time.Duration, mostRunning+2)
+		work := func(role chat.Role) job {
+			return func(ctx context.Context, l *lane) {
+				_, release := l.occupy(ctx, role)
+				defer release()
+				started <- time.Since(began)
+				time.Sleep(time.Minute)
+			}
+		}
+		for n := range mostRunning + 1 {
+			a.enqueue(t.Context(), hub.Origin{Account: ada.Account, Chat: chat.AddressOf(chat.JID(strconv.Itoa(n) + "@lid"))}, work(chat.Guest))
+		}
+		synctest.Wait()
+		kept := new(idleChild)
+		a.enqueue(t.Context(), ada, func(ctx context.Context, l *lane) {
+			work(chat.Admin)(ctx, l)
+			l.pools[chat.Admin].warm <- struct{}{}
+			l.idle[chat.Admin] = kept
+		})
+		if synctest.Wait(); len(started) != mostRunning+1 {
+			t.Errorf("%d turns run, want the guests' cap and the admin", len(started))
+		}
+		a.work.Wait()
+		if len(started) != mostRunning+2 || !kept.closed || len(a.lanes) > 0 || time.Since(began) != 2*time.Minute+idleTime {
+			t.Errorf("after %v: %d turns ran, child closed: %v, lanes: %d", time.Since(began), len(started), kept.closed, len(a.lanes))
+		}
+	})
+}
