@@ -97,6 +97,8 @@ func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
 // whyClosed says why a chat may not write.
 func (p *Policy) whyClosed(c chat.Address) string {
 	switch spelling := p.Spelling(c.JID); {
+	case p.problem != nil:
+		return fmt.Sprintf("access.json cannot be used, and no earlier valid one admitted %s", c)
 	case p.IsSelf(c):
 		return `the account's own chat is off, until access.json has "selfChat": true`
 	case c.IsGroup() && !p.rules.allowGroups:

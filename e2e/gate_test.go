@@ -102,6 +102,7 @@ func TestNoMistakeOpensTheGate(t *testing.T) {
 		w.SetAccess(watest.DefaultAccess)
 		claude.Reply(wantNext(t, claude, "held for "+cause), "thanks")
 	}
+	wantIn(t, w.Log(), "access.json cannot be used, and no earlier valid one admitted +"+watest.StrangerNumber)
 	w.Stranger.WantNothing()
 
 	w.SetAccess(`{"allowFrom": ["*"]}`)
@@ -129,6 +130,7 @@ func TestWhatsAppSettlesSpellings(t *testing.T) {
 	w.Server.FailLookups(true)
 	w.MustRun("access", "allow", "+54", "11", "5555", "0001")
 	w.WaitLog("cannot ask WhatsApp about the numbers")
+	wantIn(t, claude.Call("get_status", nil), "such as +541155550001")
 }
 
 func TestGroups(t *testing.T) {

@@ -101,15 +101,20 @@ type ChatQuery struct {
 	Scope  chat.Scope
 	Query  string // part of a name or number
 	Unread bool   // only those with unread messages
+	Before Bound  // only those whose newest message is earlier
 	Limit  int    // 20 if not given
 }
+
+// LastRow returns the Row of the chat's newest message, by which Chats sorts.
+func (p Peer) LastRow() int64 { return p.lastRow }
 
 // Chats returns chats that have messages, most recent first.
 func (tx *Tx) Chats(q ChatQuery) ([]Peer, error) {
 	scoped, jids := inScope(q.Scope)
-	return all(tx, scanPeer, selectPeers+`WHERE last_row > 0 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
+	_, high := between(Bound{}, q.Before)
+	return all(tx, scanPeer, selectPeers+`WHERE last_row > 0 AND last_row < ?8 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
 		ORDER BY last_row DESC LIMIT +?7`,
-		parseName(q.Query).args(jids, q.Unread, q.Query == "", limitOr(q.Limit))...)
+		parseName(q.Query).args(jids, q.Unread, q.Query == "", limitOr(q.Limit), high)...)
 }
 
 // Contacts returns, by name, the people who are in scope or in a group that

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"whatsapp-channel/access"
@@ -73,6 +74,16 @@ func Recall(tx *store.Tx, gate *access.Gate, account chat.Address) error {
 type speller struct {
 	sync.Mutex
 	failedAt time.Time
+	failed   atomic.Bool // readable during a look-up
+}
+
+// Unconfirmed returns the numbers in access.json that a failed look-up has left
+// to match only as typed.
+func (h *Hub) Unconfirmed() []chat.JID {
+	if !h.speller.failed.Load() {
+		return nil
+	}
+	return h.gate.Policy().Unsettled()
 }
 
 // SettleSpellings has WhatsApp confirm any new number in access.json, if the
@@ -113,7 +124,9 @@ func (h *Hub) settleSpellings(ctx context.Context) {
 	if len(numbers) == 0 || time.Since(h.speller.failedAt) < lookupPause {
 		return
 	}
-	if _, err := h.Lookup(ctx, numbers...); err != nil && ctx.Err() == nil {
+	_, err := h.Lookup(ctx, numbers...)
+	failed := err != nil && ctx.Err() == nil
+	if h.speller.failed.Store(failed); failed {
 		h.speller.failedAt = time.Now()
 		h.log.Warn("cannot ask WhatsApp about the numbers in access.json; they match only as typed", "err", err)
 	}

@@ -119,7 +119,7 @@ func (c *call) bound(tx *store.Tx, name, text string) (store.Bound, error) {
 			return store.Bound{Row: row}, nil
 		}
 	}
-	m, found, err := tx.Message(c.chat.Key, text)
+	m, found, err := c.find(tx, text)
 	if !found && err == nil {
 		err = chat.Invalid.Errorf("%s is %q, which is neither a time such as 2027-01-31 or 2027-01-31T09:00:00Z, nor a message id in this chat",
 			name, markup.Line(text, 60))

@@ -144,14 +144,19 @@ func ambiguous(name string, candidates []store.Peer) error {
 	return chat.Ambiguous.Errorf("%q could mean more than one chat or person, or is only part of a name. Give the id or number%s", markup.Line(name, 60), markup.Inert(lines))
 }
 
-// message finds a message in the call's chat. The id of an edit or a reaction,
+// find looks for a message in the call's chat. The id of an edit or a reaction,
 // which is what its event carries, stands for the message that it acts on.
+func (c *call) find(tx *store.Tx, id string) (store.Message, bool, error) {
+	if m, found, err := tx.Message(c.chat.Key, id); found || err != nil {
+		return m, found, err
+	}
+	return tx.TargetOf(c.chat.Key, id)
+}
+
+// message is find for a message that has to be there.
 func (c *call) message(id string) (store.Message, error) {
 	return view(c, func(tx *store.Tx) (store.Message, error) {
-		m, found, err := tx.Message(c.chat.Key, id)
-		if !found && err == nil {
-			m, found, err = tx.TargetOf(c.chat.Key, id)
-		}
+		m, found, err := c.find(tx, id)
 		if !found && err == nil {
 			err = chat.NotFound.Errorf("there is no message %q in %s. It may have been deleted; fetch_messages lists the ids",
 				markup.Line(id, 60), c.chat.Address)

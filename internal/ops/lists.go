@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,7 @@ type ChatsArgs struct {
 	Query  string `json:"query,omitempty" help:"Part of a name or number"`
 	Unread bool   `json:"unread,omitempty" help:"Only chats with unread messages"`
 	Limit  int    `json:"limit,omitempty" help:"How many chats; 20 if left out"`
+	Before string `json:"before,omitempty" help:"Only chats that were last active before this time, date or cursor"`
 }
 
 // A Chat is one line of the chat list.
@@ -23,6 +25,7 @@ type Chat struct {
 	Unread int      `json:"unread"`
 	TS     int64    `json:"ts"` // of its last message
 	Shown  string   `json:"-"`  // Name, marked if the person chose it
+	cursor string
 }
 
 // Chats is the chat list, most recent first.
@@ -40,11 +43,15 @@ var ListChats = define(Op{
 		return list, err
 	}
 	peers, err := view(c, func(tx *store.Tx) ([]store.Peer, error) {
-		return tx.Chats(store.ChatQuery{Scope: c.scope, Query: a.Query, Unread: a.Unread, Limit: a.Limit + 1})
+		before, err := c.bound(tx, "before", a.Before)
+		if err != nil {
+			return nil, err
+		}
+		return tx.Chats(store.ChatQuery{Scope: c.scope, Query: a.Query, Unread: a.Unread, Before: before, Limit: a.Limit + 1})
 	})
 	list = Chats{Chats: []Chat{}, More: len(peers) > a.Limit}
 	for _, p := range peers[:min(len(peers), a.Limit)] {
-		list.Chats = append(list.Chats, Chat{p.Address.JID, p.Label(), p.Unread, p.LastAt.Unix(), nameOf(p)})
+		list.Chats = append(list.Chats, Chat{p.Address.JID, p.Label(), p.Unread, p.LastAt.Unix(), nameOf(p), cursor(p.LastRow())})
 	}
 	return list, err
 })
@@ -57,17 +64,14 @@ func (l Chats) String() string {
 		}
 		return line
 	})
-	return listing(lines, l.More || len(lines) < len(l.Chats), "No such chat among those that may be read.", "Raise limit, or narrow it with query.")
+	if l.More || len(lines) < len(l.Chats) {
+		lines = append(lines, "More: before="+l.Chats[len(lines)-1].cursor)
+	}
+	return listing(lines, "No such chat among those that may be read.")
 }
 
-func listing(lines []string, more bool, ifEmpty, toContinue string) string {
-	if len(lines) == 0 {
-		return ifEmpty
-	}
-	if more {
-		lines = append(lines, "There are more. "+toContinue)
-	}
-	return markup.Inert(strings.Join(lines, "\n"))
+func listing(lines []string, ifEmpty string) string {
+	return cmp.Or(markup.Inert(strings.Join(lines, "\n")), ifEmpty)
 }
 
 // ContactsArgs are the arguments of ListContacts.
@@ -135,5 +139,8 @@ func (l Contacts) String() string {
 		}
 		return line
 	})
-	return listing(lines, len(lines) < len(l), "Nobody like that is in a chat that may be read.", "Narrow it with query.")
+	if len(lines) < len(l) {
+		lines = append(lines, "There are more. Narrow it with query.")
+	}
+	return listing(lines, "Nobody like that is in a chat that may be read.")
 }

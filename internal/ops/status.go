@@ -34,6 +34,10 @@ var GetStatus = define(Op{
 	status := Status{Sessions: []hub.SessionStatus{}, Warnings: c.policy.Warnings()}
 	if c.Hub != nil {
 		status.LinkStatus, status.Holder, status.Sessions = c.Link.Status(), os.Getpid(), c.Hub.Sessions(c.Session)
+		if numbers := c.Hub.Unconfirmed(); len(numbers) > 0 {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("WhatsApp could not be asked about %d of the numbers in access.json, such as %s. "+
+				"Until it answers, they match only as typed", len(numbers), chat.AddressOf(numbers[0])))
+		}
 	} else {
 		status.LinkStatus = waclient.ReadStatus(c.Dir)
 	}
