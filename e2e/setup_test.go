@@ -121,11 +121,16 @@ func TestSetupWithoutATerminal(t *testing.T) {
 	wantGone(t, w.Home, "claude-ran")
 }
 
-func TestSetupWhenTheSecondNumberIsTheAdminsOwn(t *testing.T) {
+func TestSetupWithTheWrongAdmin(t *testing.T) {
 	w := start(t, watest.Unpaired(), watest.NoAccess())
-	setup := w.Spawn("setup", "--no-open", "--yes", "--client", "cursor", "--number", "second", "--admin", watest.OwnerNumber)
+	second := []string{"setup", "--no-open", "--yes", "--client", "cursor", "--number", "second", "--admin"}
+	setup := w.Spawn(append(second, "+15555550199")...)
 	scanWith(t, w, w.Owner)
-	wantIn(t, finish(t, setup, 0), "not a second one")
+	wantIn(t, finish(t, setup, 1), "+15555550199 is not on WhatsApp")
+
+	w.MustRun("access", "remove", "+15555550199")
+	wantIn(t, finish(t, w.Spawn("setup", "--yes", "--client", "cursor"), 1), "there is no admin")
+	wantIn(t, w.MustRun(append(second, watest.OwnerNumber)...), "not a second one")
 	w.Owner.WaitFor("linked to your computer")
 }
 
@@ -209,6 +214,9 @@ func TestSetupForOtherClients(t *testing.T) {
 	wantText(t, cursor, others)
 	wantText(t, codexFile, before)
 
+	project := plant(t, w, "project/config.json", "{}")
+	wantIn(t, w.MustRun("uninstall", "--delete-data", "--state-dir", "project"), "There is no data")
+	wantText(t, project, "{}")
 	notes := plant(t, w, ".claude/channels/whatsapp/notes.txt", "mine")
 	wantIn(t, w.MustRun("uninstall", "--delete-data"), "not this program's: notes.txt\n")
 	wantText(t, notes, "mine")

@@ -160,6 +160,7 @@ func (w *wizard) settleRights() ([]chat.Address, error) {
 	}
 	list := func(items []string) string { return cmp.Or(strings.Join(items, ", "), "nobody") }
 	fmt.Printf("\n%s\n  Admins: %s\n  Guests: %s\n  Claude reads: %s\n", rights.File, list(rights.Admins), list(guests), reads)
+	fmt.Println("  To change who may do what, see:", w.machine.Typed("access", "--help"))
 	for _, warning := range rights.Warnings {
 		fmt.Println("  Warning:", harmless(warning))
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,7 +22,7 @@ func (a *app) uninstall() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		changes := machine.Uninstall(ctx)
+		past, changes := machine.Past(), machine.Uninstall(ctx)
 		if len(changes) == 0 {
 			fmt.Println("No other program's settings name this one.")
 		}
@@ -33,7 +32,11 @@ func (a *app) uninstall() *cobra.Command {
 		if file, ok := machine.Replaced(); ok {
 			fmt.Println("\nThe entries of the server that this one replaced are in", file)
 		}
-		if _, err := os.Stat(string(a.dir)); err != nil {
+		if past.Registered && past.Dir != "" && past.Dir != a.dir {
+			fmt.Println(harmless("\nThe server used another state folder. For its data, run this again with --state-dir " + string(past.Dir)))
+		}
+		if !machine.HasData() {
+			fmt.Printf("\nThere is no data in %s.\n", a.dir)
 			return c.outcome()
 		}
 		if fmt.Println(); !deleteData && c.asks() {

@@ -3,7 +3,6 @@ package setup
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,19 +36,22 @@ func (m Machine) Replaced() (file string, ok bool) {
 	return m.Dir.Join(replacedFile), exists(m.Dir.Join(replacedFile))
 }
 
+// HasData reports whether the state folder is one. A mistyped path can lead to
+// a project with a config.json of its own.
+func (m Machine) HasData() bool {
+	return exists(m.Dir.Keys()) || exists(m.Dir.Access()) || exists(m.Dir.Log())
+}
+
 // DeleteData deletes what this program keeps in the state folder, and then the
 // folder unless something else is there, which it returns. It goes by name,
 // because a state folder can be any folder, even the home folder.
 func (m Machine) DeleteData() (left []string, err error) {
 	ours := []string{
 		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
-		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "memory", "agent",
+		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "agent", "agent.lock",
 		serviceLog, copyNote, replacedFile,
 	}
 	found, err := os.ReadDir(string(m.Dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	for _, item := range found {
 		if slices.ContainsFunc(ours, func(pattern string) bool { ok, _ := filepath.Match(pattern, item.Name()); return ok }) {
 			err = errors.Join(err, os.RemoveAll(m.Dir.Join(item.Name())))
