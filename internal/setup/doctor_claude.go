@@ -55,7 +55,7 @@ func (e *exam) checkClients() {
 			e.add(Warning, check, "another server has this one's name in "+r.folder, "Run: "+e.Typed("setup"))
 		}
 	}
-	e.checkClaudeSettings()
+	e.checkClaudeSettings(user)
 	e.checkClaudeVersion()
 	e.checkClaudeLog()
 }
@@ -76,13 +76,17 @@ func (e *exam) checkEntry(client string, found *entry, setup string) {
 	}
 }
 
-func (e *exam) checkClaudeSettings() {
+func (e *exam) checkClaudeSettings(registered *entry) {
 	var settings struct {
 		HooksOff bool `json:"disableAllHooks"`
 	}
 	e.peekAtSettings(&settings)
 	fix := "Run: " + e.Typed("setup")
-	switch c := e.InstallHooks(); {
+	installed := e.Machine
+	if e.owns(registered) && exists(registered.Command) { // the doctor may be another copy
+		installed.Program = registered.Command
+	}
+	switch c := installed.InstallHooks(); {
 	case c != nil && c.Obstacle != nil:
 		e.add(Warning, "hooks", c.Obstacle.Error(), "Correct the file. "+fix)
 	case c != nil:
