@@ -30,10 +30,10 @@ type agentWorld struct {
 	shop  string // the agent's folder
 }
 
-func startAgentWorld(t *testing.T, kind clients.Kind, opts ...watest.Option) agentWorld {
+func startAgentWorld(t *testing.T, kind clients.Kind) agentWorld {
 	t.Helper()
 	kind.Path(t)
-	w := agentWorld{World: start(t, opts...), t: t, kind: kind, model: clients.NewModel(t, obedient)}
+	w := agentWorld{World: start(t), t: t, kind: kind, model: clients.NewModel(t, obedient)}
 	clients.Install(t, w.World, w.model, kind)
 	w.shop = filepath.Dir(w.put("shop/README", "a shop"))
 	w.SetConfig(`{"agent": {"root": "~/shop"}}`)

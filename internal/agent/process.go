@@ -130,7 +130,7 @@ func (p *process) death() error {
 	if !p.exitsWithin(grace) {
 		return fmt.Errorf("%s has stopped answering", p.name)
 	}
-	return fmt.Errorf("%s ended unexpectedly (%v) %s", p.name, cmp.Or(p.fate, io.EOF), markup.Line(string(bytes.TrimSpace(p.stderr)), 0))
+	return fmt.Errorf("%s ended unexpectedly (%w) %s", p.name, cmp.Or(p.fate, io.EOF), markup.Line(string(bytes.TrimSpace(p.stderr)), 0))
 }
 
 func (p *process) alive() bool {
@@ -157,7 +157,7 @@ func (p *process) close() {
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	draining.Go(func() {
-		for range p.lines { //nolint:revive // a child that cannot write cannot exit
+		for range p.lines { // a child that cannot write cannot exit
 		}
 	})
 	p.stdin.Close()

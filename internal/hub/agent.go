@@ -166,7 +166,7 @@ func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
 		}
 		delete(s.Turns, key)
 		s.dirty = true
-		if err := h.finishTurn(tx, s, t, chat.Address{}, "", end); err != nil {
+		if err := h.finishTurn(tx, s, t, chat.Address{}, c.Call, end); err != nil {
 			return err
 		}
 		words := end.Answer
