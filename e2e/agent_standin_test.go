@@ -129,7 +129,9 @@ func BenchmarkAgentWarmTurn(b *testing.B) {
 		phone.Send("ping")
 		phone.WaitFor("turn")
 	}
-	serve := w.Serve("--agent", "claude")
+	cmd := w.Command("serve", "--agent", "claude")
+	serve := w.Launch(cmd)
+	w.WaitOnline()
 	for b.Loop() {
 		if len(times)%turnsPerChat == 0 {
 			b.StopTimer()
@@ -149,6 +151,8 @@ func BenchmarkAgentWarmTurn(b *testing.B) {
 	}
 	serve.Kill()
 	slices.Sort(times)
+	// Unlike the others, this figure holds on a busy machine. It includes start-up.
+	b.ReportMetric((cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()*1000/float64(len(times)), "cpu-ms/op")
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
 }
