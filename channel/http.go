@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// TokenFile, in the state folder, holds the bearer token.
+	// TokenFile is the file in the state folder that holds the bearer token.
 	TokenFile = "http-token"
 	// shortestToken is what rand.Text gives: 128 bits.
 	shortestToken = 26

@@ -185,7 +185,7 @@ func TestWhatMayNotBeKeptIsInNoFile(t *testing.T) {
 	w.Admin.Revoke(deleted)
 	w.Admin.Edit(edited, "corrected")
 	w.MustRun("access", "remove", watest.GuestNumber, "--erase")
-	w.Admin.SendFile(waserver.File{Kind: waserver.Photo, Data: []byte("xexpiredphoto"), Caption: "xexpiredtext"}, waserver.Timer(3*time.Second))
+	w.Admin.SendFile(waserver.File{Kind: waserver.Photo, Data: []byte("xexpiredphoto"), Caption: "xexpiredtext"}, waserver.Timer(5*time.Second))
 	claude.Reply(claude.WaitFor("xexpiredtext"), "seen")
 
 	gone := []string{"xunreadable", "xdeleted", "xeditedaway", "xerased", "xexpired"}
