@@ -1,0 +1,25 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// The README shows the scene, and must show what the demo really prints.
+func TestTheReadmeShowsTheScene(t *testing.T) {
+	out, err := exec.Command("go", "run", ".").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	_, scene, _ := strings.Cut(string(out), "you>")
+	scene, _, _ = strings.Cut("you>"+scene, "\nRun this in a terminal")
+	readme, err := os.ReadFile("../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(scene, "All 42 tests pass") || !strings.Contains(strings.ReplaceAll(string(readme), "\r", ""), scene) {
+		t.Errorf("README.md lacks the scene, or the scene its end:\n%s", out)
+	}
+}
