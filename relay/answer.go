@@ -3,9 +3,9 @@ package relay
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
 )
@@ -31,7 +31,7 @@ func (r *Relay) Hear(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role
 		return r.hearPoll(tx, in, m, role)
 	case p.Outcome == store.Pending && !expired(p):
 		return r.settle(tx, in, m, p, outcome)
-	case m.Kind == chat.Reaction:
+	case m.Kind == chat.Reaction && outcome == p.Outcome:
 		return Answer{Taken: true}, nil
 	}
 	note := fmt.Sprintf("[%s] was already %s, so this changes nothing.", p.Code, p.Outcome)
@@ -57,7 +57,7 @@ func (r *Relay) verdictIn(tx *store.Tx, in store.Peer, m chat.Message) (store.Pr
 	}
 	p, found, err := promptAt(tx, in, about)
 	if code != "" {
-		p, found, err = tx.PromptByCode(code)
+		p, found, err = tx.PromptByCode(code, m.Time.Add(skew))
 	}
 	if !found || p.Kind == Poll {
 		return p, store.Pending, err
@@ -81,12 +81,26 @@ func promptAt(tx *store.Tx, in store.Peer, messageID string) (store.Prompt, bool
 	return tx.Prompt(send.Prompt)
 }
 
+// wasShown reports whether all of a prompt went to this chat. /status gives the
+// code also to an admin who came later, or for whom a part could not be sent.
+func wasShown(tx *store.Tx, p store.Prompt, in store.Peer) (bool, error) {
+	sends, err := tx.PromptSends(p.ID)
+	sends = slices.DeleteFunc(sends, func(s store.Send) bool { return s.Chat != in.Key })
+	return len(sends) > 0 && !slices.ContainsFunc(sends, func(s store.Send) bool { return s.Failure != nil }), err
+}
+
 func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prompt, outcome store.Outcome) (Answer, error) {
+	if whole, err := wasShown(tx, p, in); err != nil {
+		return Answer{}, err
+	} else if !whole && outcome == store.Allowed {
+		note := fmt.Sprintf("[%s] was not shown here in full, so this yes does not count. Say no, and have Claude ask again.", p.Code)
+		return Answer{Taken: true}, r.out.Say(tx, in, store.Private, note)
+	}
 	mark, verb := "✅", "Allowed"
 	if outcome == store.Denied {
 		mark, verb = "❌", "Denied"
 	}
-	line := fmt.Sprintf("%s %s by %s.", mark, verb, markup.Line(in.Label(), 40))
+	line := fmt.Sprintf("%s %s by %s.", mark, verb, Inline(in.Label(), 40))
 	if p.Kind == Permission {
 		line += " The answer was sent." // the terminal may have answered first, and we would not know
 	}

@@ -7,10 +7,21 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/store"
 )
 
 // notifyTime keeps one stuck command from silencing the next question.
 const notifyTime = 30 * time.Second
+
+// ring has the notify command run for a prompt, once that is stored.
+func (r *Relay) ring(tx *store.Tx, p store.Prompt) {
+	tx.OnCommit(func() {
+		select {
+		case r.waiting <- p.Title:
+		default:
+		}
+	})
+}
 
 // Run runs the notify command of config.json for each new prompt, until ctx
 // ends. Messages in the self-chat do not ring, so this is how an owner hears.

@@ -40,8 +40,11 @@ func (r *Relay) Poll(tx *store.Tx, c Choice, label, call, session string) (store
 	if err != nil {
 		return p, err
 	}
+	if r.gate.Policy().IsAdminChat(c.In) {
+		r.ring(tx, p)
+	}
 	poll := chat.Outgoing{Kind: chat.Poll, Text: label + c.Question, Options: c.Options}
-	if len(c.Options) == 0 {
+	if len(c.Options) == 0 { // an open question, which takes a typed answer
 		poll.Kind = chat.Text
 	}
 	_, err = r.out.Post(tx, outbox.Letter{
@@ -59,14 +62,14 @@ func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.
 	}
 	p, c, found, err := pollFor(tx, in, m)
 	if !found {
+		if vote && err == nil {
+			err = r.noteLateVote(tx, in, m)
+		}
 		return Answer{Taken: vote}, err
 	}
 	text := m.Text
 	if vote {
-		chosen := slices.IndexFunc(c.Options, func(option string) bool {
-			hash := sha256.Sum256([]byte(option))
-			return slices.ContainsFunc(m.Votes, func(v []byte) bool { return bytes.Equal(v, hash[:]) })
-		})
+		chosen := slices.IndexFunc(c.Options, func(option string) bool { return votesFor(m, option) })
 		if chosen < 0 {
 			return Answer{Taken: true}, nil // a vote taken back
 		}
@@ -80,6 +83,25 @@ func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.
 	return Answer{Taken: true, Settled: &p}, err
 }
 
+func votesFor(m chat.Message, option string) bool {
+	hash := sha256.Sum256([]byte(option))
+	return slices.ContainsFunc(m.Votes, func(v []byte) bool { return bytes.Equal(v, hash[:]) })
+}
+
+// noteLateVote tells an admin that a vote counts for nothing, since the phone
+// goes on showing it as the choice.
+func (r *Relay) noteLateVote(tx *store.Tx, in store.Peer, m chat.Message) error {
+	p, found, err := promptAt(tx, in, m.Target)
+	if !found || p.Kind != Poll || votesFor(m, p.Answer) || !r.gate.Policy().IsAdminChat(in.Address) {
+		return err
+	}
+	note := "That question has expired."
+	if p.Outcome == store.Answered {
+		note = fmt.Sprintf("Claude already has your answer “%s”.", markup.Line(p.Answer, 100))
+	}
+	return r.out.Say(tx, in, store.Private, note+" To choose otherwise, say so in a message.")
+}
+
 // pollFor finds the open poll that m answers: the one that it points at, else
 // the oldest in a direct chat that it was written after.
 func pollFor(tx *store.Tx, in store.Peer, m chat.Message) (p store.Prompt, c Choice, found bool, err error) {
@@ -90,8 +112,6 @@ func pollFor(tx *store.Tx, in store.Peer, m chat.Message) (p store.Prompt, c Cho
 	} else if !in.Address.IsGroup() {
 		candidates, err = tx.OpenPrompts()
 	}
-	// WhatsApp stamps whole seconds, by a clock that is not ours.
-	const skew = 5 * time.Second
 	for _, p := range candidates {
 		if p.Kind != Poll || p.Outcome != store.Pending || m.Kind == chat.Text && (!p.Awaited || m.Time.Before(p.AskedAt.Add(-skew))) {
 			continue

@@ -36,6 +36,9 @@ const (
 // maxOpen keeps a model in a loop from burying an admin in questions.
 const maxOpen = 50
 
+// skew allows for WhatsApp stamping whole seconds, by a clock that is not ours.
+const skew = 5 * time.Second
+
 // A Relay holds the open questions of one account.
 type Relay struct {
 	dir  config.Dir
@@ -92,6 +95,7 @@ func (r *Relay) Ask(tx *store.Tx, q Question) (store.Prompt, error) {
 			if p, err = r.open(tx, q, tail); err != nil {
 				return p, err
 			}
+			r.ring(tx, p)
 		}
 		letter := outbox.Letter{To: admin, Purpose: store.Private, Parts: parts, Session: q.Session, Prompt: p.ID}
 		if _, err := r.out.Post(tx, letter); err != nil {
@@ -108,6 +112,9 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 	closing := fmt.Sprintf("\n\nReply \"yes %s\" or \"no %s\"", q.Code, q.Code)
 	if parts, err = r.out.Compose("", heading+"\n"+q.Body); err != nil {
 		return nil, "", err
+	}
+	for i := 1; i < len(parts); i++ {
+		parts[i].Text = outbox.Labelled(r.out.Label(""), parts[i].Text)
 	}
 	const outcomeRoom = 200
 	if last := parts[len(parts)-1]; last.Kind != chat.Text || len(last.Text) > markup.MaxPart-outcomeRoom {
@@ -139,13 +146,7 @@ func (r *Relay) open(tx *store.Tx, q Question, tail string) (store.Prompt, error
 		return p, err
 	}
 	p.ID, err = tx.AddPrompt(p)
-	tx.OnCommit(func() {
-		r.log.Info("asked", "kind", p.Kind, "code", p.Code)
-		select {
-		case r.waiting <- p.Title:
-		default:
-		}
-	})
+	tx.OnCommit(func() { r.log.Info("asked", "kind", p.Kind, "code", p.Code) })
 	return p, err
 }
 
@@ -156,7 +157,7 @@ const codeLetters = "abcdefghijkmnopqrstuvwxyz"
 func freeCode(tx *store.Tx, code string) (string, error) {
 	for {
 		if isCode(code) {
-			if p, used, err := tx.PromptByCode(code); !used || p.Outcome != store.Pending {
+			if p, used, err := tx.PromptByCode(code, time.Now().Add(skew)); !used || p.Outcome != store.Pending {
 				return code, err
 			}
 		}
@@ -208,7 +209,8 @@ func (r *Relay) end(tx *store.Tx, p store.Prompt, outcome store.Outcome, answer,
 	shown := map[store.Key]bool{}
 	for i, send := range sends {
 		last := i+1 == len(sends) || sends[i+1].Chat != send.Chat
-		if !last || p.Kind == Poll || send.Failure != nil || time.Since(send.PostedAt) > outbox.EditWindow {
+		editable := send.Content != nil || time.Since(send.PostedAt) < outbox.EditWindow // an outage may have kept it back
+		if !last || p.Kind == Poll || send.Failure != nil || !editable {
 			continue
 		}
 		to, err := tx.Peer(send.Chat)

@@ -6,7 +6,11 @@ import (
 	"whatsapp-channel/store"
 )
 
-const codeLength = 5
+const (
+	codeLength = 5
+	// longestVerdict has spaces to spare.
+	longestVerdict = 40
+)
 
 func isCode(s string) bool {
 	return len(s) == codeLength && strings.Trim(s, codeLetters) == ""
@@ -15,8 +19,7 @@ func isCode(s string) bool {
 // parseVerdict reads a whole message of y, yes, n or no, with or without a code.
 // Anything else, however like it, has the outcome Pending.
 func parseVerdict(text string) (outcome store.Outcome, code string) {
-	const longest = 40 // with spaces to spare
-	if len(text) > longest {
+	if len(text) > longestVerdict {
 		return store.Pending, ""
 	}
 	// A phone's keyboard adds the full stop by itself.

@@ -60,9 +60,10 @@ func (tx *Tx) PromptByCall(call string) (Prompt, bool, error) {
 	return one(tx, scanPrompt, selectPrompts+`WHERE call = ?`, call)
 }
 
-// PromptByCode finds the newest prompt with this code.
-func (tx *Tx) PromptByCode(code string) (Prompt, bool, error) {
-	return one(tx, scanPrompt, selectPrompts+`WHERE code = ? ORDER BY id DESC LIMIT 1`, code)
+// PromptByCode finds the prompt that had this code at the given time, or else the
+// newest with it. Codes come round again, and an answer can be slow to arrive.
+func (tx *Tx) PromptByCode(code string, at time.Time) (Prompt, bool, error) {
+	return one(tx, scanPrompt, selectPrompts+`WHERE code = ? ORDER BY asked_at <= ? DESC, id DESC LIMIT 1`, code, millis(at))
 }
 
 // OpenPrompts returns the prompts that wait for an answer, oldest first.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -37,8 +38,12 @@ func (a *app) passHook(ctx context.Context) ops.Text {
 	go func() {
 		var hook hub.Hook
 		var output ops.Text
-		if json.NewDecoder(os.Stdin).Decode(&hook) == nil {
-			output, _ = holder.CallIfHeld(ctx, a.client, ops.Hook, hook)
+		err := json.NewDecoder(os.Stdin).Decode(&hook)
+		if err == nil {
+			output, err = holder.CallIfHeld(ctx, a.client, ops.Hook, hook)
+		}
+		if errors.Is(err, holder.ErrNobody) {
+			hub.NoteUnheard(a.dir, hook)
 		}
 		answer <- output
 	}()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/relay"
 )
 
 // isOurTool reports whether Claude Code's name for a tool is one of this
@@ -17,7 +18,7 @@ func isOurTool(tool string) bool {
 }
 
 // activity names a tool and a short subject. A tied group may read it, so it
-// leaves out what can hold a secret: arguments, queries, folders.
+// leaves out a command's arguments, an address's path and a file's folder.
 func activity(tool string, input []byte) string {
 	var fields struct {
 		Description, Command, Pattern, URL string
@@ -35,5 +36,5 @@ func activity(tool string, input []byte) string {
 	if subject = cmp.Or(fields.Description, subject, fields.Pattern); subject != "" {
 		tool += ": " + subject
 	}
-	return markup.Line(tool, 80)
+	return markup.Line(relay.Mask(tool), 80)
 }

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"time"
 
@@ -85,7 +86,7 @@ func (h *Hub) prepareOne(ctx context.Context, d store.Delivery) error {
 	if d.Kind == chat.Voice {
 		patience = voiceTime
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it took over %v, and the chat could not wait for it", patience))
 	defer cancel()
 	if d.Kind == chat.Voice {
 		_, err := h.Transcribe(ctx, m)

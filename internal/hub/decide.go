@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -28,7 +29,7 @@ func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.
 	var p store.Prompt
 	err := h.step(func(tx *store.Tx) (err error) {
 		if s := h.session(c.Session); s != nil && call.Input == nil {
-			call = s.withExactInput(call)
+			call = s.running.identify(call)
 		}
 		q := call.Question(h.nameOf(c))
 		q.Call, q.Session = c.Call, c.Session
@@ -39,6 +40,9 @@ func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.
 		return "", err
 	}
 	p, err = h.relay.Wait(ctx, p.ID)
+	if p.Outcome == store.Denied && call.UseID != "" {
+		h.forgetCall(c.Session, call.UseID)
+	}
 	if err != nil && errors.Is(context.Cause(ctx), ErrWithdrawn) {
 		err = errors.Join(err, h.step(func(tx *store.Tx) error {
 			return h.closePermissions(tx, c.Session, "It is no longer needed.", func(open store.Prompt, _ relay.ToolCall) bool {
@@ -49,6 +53,16 @@ func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.
 	return p.Outcome, err
 }
 
+// forgetCall drops a call that was denied. No hook reports its end, and it would
+// be mistaken for the model's next try.
+func (h *Hub) forgetCall(session, useID string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s := h.session(session); s != nil {
+		s.running.drop(func(hook Hook) bool { return hook.UseID == useID })
+	}
+}
+
 // nameOf names a caller to an admin.
 func (h *Hub) nameOf(c Caller) string {
 	if s := h.session(c.Session); s != nil && s.Kind != Agent {
@@ -57,12 +71,18 @@ func (h *Hub) nameOf(c Caller) string {
 	return folder(cmp.Or(c.Project, "Claude"))
 }
 
+// openPermissions returns the permission prompts that a session waits for.
+func openPermissions(tx *store.Tx, session string) ([]store.Prompt, error) {
+	open, err := tx.OpenPrompts()
+	return slices.DeleteFunc(open, func(p store.Prompt) bool { return p.Session != session || p.Kind != relay.Permission }), err
+}
+
 // closePermissions closes those of a session's permission prompts that fit.
 func (h *Hub) closePermissions(tx *store.Tx, session, why string, fits func(store.Prompt, relay.ToolCall) bool) error {
-	open, err := tx.OpenPrompts()
+	open, err := openPermissions(tx, session)
 	for _, p := range open {
 		var call relay.ToolCall
-		if err == nil && p.Session == session && p.Kind == relay.Permission && json.Unmarshal(p.Subject, &call) == nil && fits(p, call) {
+		if err == nil && json.Unmarshal(p.Subject, &call) == nil && fits(p, call) {
 			err = h.relay.Close(tx, p, why)
 		}
 	}

@@ -1,15 +1,14 @@
 package hub
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"whatsapp-channel/internal/markup"
-	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -30,6 +29,10 @@ type Hook struct {
 	Notification string          `json:"notification_type,omitempty"`
 }
 
+func (hook Hook) fromChannel() bool {
+	return strings.HasPrefix(strings.TrimSpace(hook.Prompt), "<channel")
+}
+
 // HookEvents are the events that the hook command is installed for.
 var HookEvents = []string{
 	"SessionStart", "SessionEnd", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure",
@@ -37,99 +40,143 @@ var HookEvents = []string{
 }
 
 const (
-	// mostRunning bounds the tool calls that are remembered for their exact input.
-	mostRunning = 32
-	// stopEcho covers the calls that a model made side by side with the one that
-	// /stop denied.
-	stopEcho = time.Second
+	// echoTime covers what comes at once: the calls that a model made side by side
+	// with the one that /stop denied, and the second run of a hook that is installed
+	// both in the settings and by the plugin.
+	echoTime = time.Second
 	// clearTime is how soon the start of a cleared session follows its end.
 	clearTime = 10 * time.Second
-	// answeredAtDesk is what the phone sees on a prompt that was overtaken.
-	answeredAtDesk = "It was answered at the computer."
 )
 
 // hookState is what hooks have shown of a session, and no other holder needs.
 type hookState struct {
-	running   []Hook // tool calls that have begun and not ended
-	clearedAt time.Time
+	running   toolCalls
+	endReason string
+	endedAt   time.Time
 	stoppedAt time.Time
+	edge      turnEdge
+	edgeAt    time.Time
+}
+
+// A turnEdge is a hook that begins or ends a turn, and the pushes there had been.
+type turnEdge struct {
+	event, text string
+	sent        int64
 }
 
 // Hook follows a session's turns. It reports whether the tool call that the hook
 // announces must be denied.
 func (h *Hub) Hook(hook Hook) (deny bool, err error) {
-	err = h.step(func(tx *store.Tx) error {
+	err = h.step(func(tx *store.Tx) (err error) {
 		s := h.hooked(hook)
 		if s == nil {
+			NoteUnheard(h.dir, hook)
 			return nil
 		}
 		if s.lastLife = h.now; !s.Hooked {
 			s.Hooked, s.dirty = true, true
 		}
-		switch hook.Event {
-		case "SessionEnd":
-			s.clearedAt = h.now
-			return h.leaveTurn(tx, s)
-		case "UserPromptSubmit":
-			return h.onPrompt(tx, s, hook.Prompt)
-		case "PreToolUse":
+		if takeUnheard(h.dir, hook.Host) {
+			if err := h.beginDeskTurn(tx, s); err != nil {
+				return err
+			}
+		}
+		if hook.Event == "PreToolUse" {
 			deny, err = h.onToolStart(tx, s, hook)
 			return err
-		case "PermissionRequest":
-			s.remember(hook)
-		case "PostToolUse", "PostToolUseFailure":
-			return h.onToolEnd(tx, s, hook)
-		case "Notification":
-			return h.onNotification(tx, s, hook.Notification)
-		case "Stop":
-			if !hook.Continued { // else another hook drew out a turn that we have seen end
-				return h.endTurn(tx, s, Ending{Answer: hook.LastMessage})
-			}
-		case "StopFailure":
-			return h.endTurn(tx, s, Ending{Trouble: "Claude stopped with an error: " + markup.Line(cmp.Or(hook.LastMessage, hook.Error), 300)})
 		}
-		return nil
+		return h.follow(tx, s, hook)
 	})
 	return deny && err == nil, err
 }
 
+func (h *Hub) follow(tx *store.Tx, s *session, hook Hook) error {
+	if h.isRepeat(s, hook) {
+		return nil
+	}
+	switch hook.Event {
+	case "SessionEnd":
+		s.endReason, s.endedAt = hook.Reason, h.now
+		return h.leaveTurn(tx, s)
+	case "UserPromptSubmit":
+		if s.stoppedAt = (time.Time{}); hook.fromChannel() {
+			return h.beginChannelTurn(tx, s, hook.Prompt)
+		}
+		return errors.Join(h.beginDeskTurn(tx, s), h.closeOvertaken(tx, s))
+	case "PermissionRequest":
+		s.running.add(hook)
+	case "PostToolUse", "PostToolUseFailure":
+		return h.onToolEnd(tx, s, hook)
+	case "Notification":
+		return h.onNotification(tx, s, hook.Notification)
+	case "Stop":
+		if t := s.Turn; hook.Continued && t != nil && t.Through > s.Taken {
+			// Another hook drew out a turn that we have seen end. The next is still to come.
+			t.Working, t.doing, s.dirty = false, "", true
+			return nil
+		}
+		return h.endTurn(tx, s, Ending{Answer: hook.LastMessage})
+	case "StopFailure":
+		return h.endTurn(tx, s, Ending{Trouble: "Claude stopped with an error: " + markup.Line(cmp.Or(hook.LastMessage, hook.Error), 300)})
+	}
+	return nil
+}
+
+// isRepeat reports whether a turn's beginning or end has just been heard. A second
+// Stop would give one turn's answer to the chat that waits for the next.
+func (h *Hub) isRepeat(s *session, hook Hook) bool {
+	edge := turnEdge{hook.Event, hook.Prompt + hook.LastMessage + hook.Error, s.sent}
+	repeat := edge.text != "" && edge == s.edge && h.now.Sub(s.edgeAt) < echoTime
+	s.edge, s.edgeAt = edge, h.now
+	return repeat
+}
+
 // hooked finds a hook's session. /clear and /resume change Claude Code's id for
-// a session while its MCP server stays: one id ends, and the next starts at once.
+// a session while its MCP server stays: one id ends, and the next starts at once
+// for the same reason.
 func (h *Hub) hooked(hook Hook) *session {
 	if hook.Host == "" {
 		return nil
 	}
 	s := h.newest(func(s *session) bool { return s.Host == hook.Host && s.Kind == Push })
-	if s == nil && hook.Event == "SessionStart" && hook.Source != "startup" {
-		if s = h.newest(func(s *session) bool { return h.now.Sub(s.clearedAt) < clearTime }); s != nil {
-			s.Host, s.clearedAt, s.dirty = hook.Host, time.Time{}, true
-		}
+	if s != nil || hook.Event != "SessionStart" || hook.Source != "clear" && hook.Source != "resume" {
+		return s
+	}
+	s = h.newest(func(s *session) bool {
+		return h.now.Sub(s.endedAt) < clearTime && cmp.Or(s.endReason, hook.Source) == hook.Source
+	})
+	if s != nil {
+		s.Host, s.endedAt, s.dirty = hook.Host, time.Time{}, true
 	}
 	return s
 }
 
-// onPrompt begins a turn: ours if the prompt holds our pushes, else the desk's.
-func (h *Hub) onPrompt(tx *store.Tx, s *session, prompt string) error {
-	if err := h.leaveTurn(tx, s); err != nil {
+// beginDeskTurn begins a turn that takes no push and that no chat may watch.
+func (h *Hub) beginDeskTurn(tx *store.Tx, s *session) error {
+	err := h.leaveTurn(tx, s)
+	s.Turn = &turn{Through: s.Taken, Working: true}
+	return err
+}
+
+// beginChannelTurn begins the turn of the pushes that a prompt holds. They may be
+// another channel's, and then it is like the desk's.
+func (h *Hub) beginChannelTurn(tx *store.Tx, s *session, prompt string) error {
+	stop := s.Turn != nil && !s.Turn.Working && s.Turn.Stop // it came while the turn was only expected
+	if err := h.beginDeskTurn(tx, s); err != nil {
 		return err
-	}
-	s.Turn, s.stoppedAt = &turn{Through: s.Taken}, time.Time{}
-	if !strings.HasPrefix(strings.TrimSpace(prompt), "<channel") {
-		s.Turn.Working = true
-		return h.closeOvertaken(tx, s)
 	}
 	pushes, err := untaken(tx, s)
-	if err != nil {
-		return err
-	}
 	pushes = slices.DeleteFunc(pushes, func(d store.Delivery) bool {
 		return !strings.Contains(prompt, `message_id="`+markup.Attribute(d.MessageID)+`"`)
 	})
-	if len(pushes) > 0 {
-		s.Listening = true
-		err = h.beginTurn(tx, s, pushes)
+	if len(pushes) == 0 {
+		return err
 	}
-	s.Turn.Working = true
+	// The client has dropped any push before these, so the turn's end must leave it unseen.
+	first := slices.MinFunc(pushes, func(a, b store.Delivery) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.Listening, s.Taken = true, first.Seq-1
+	err = h.beginTurn(tx, s, pushes)
+	s.Turn.Working, s.Turn.Stop = true, stop
 	return err
 }
 
@@ -151,10 +198,11 @@ func untaken(tx *store.Tx, s *session) ([]store.Delivery, error) {
 }
 
 func (h *Hub) onToolStart(tx *store.Tx, s *session, hook Hook) (deny bool, err error) {
-	if h.now.Sub(s.stoppedAt) < stopEcho {
+	if h.now.Sub(s.stoppedAt) < echoTime {
 		return true, nil
 	}
-	s.remember(hook)
+	s.running.add(hook)
+	s.edge = turnEdge{}
 	if hook.Subagent != "" && (s.Turn == nil || !s.Turn.Working) {
 		return false, nil // left running in the background by an earlier turn
 	}
@@ -179,57 +227,13 @@ func (h *Hub) onToolStart(tx *store.Tx, s *session, hook Hook) (deny bool, err e
 	return false, nil
 }
 
-func (s *session) remember(hook Hook) {
-	// PermissionRequest has no id, and follows the PreToolUse of the same call.
-	if hook.UseID != "" || !slices.ContainsFunc(s.running, func(r Hook) bool { return bytes.Equal(r.Input, hook.Input) }) {
-		s.running = append(s.running[max(0, len(s.running)-mostRunning):], hook)
-	}
-}
-
-// withExactInput adds to a request the input that a hook saw, if only one input
-// can be meant.
-func (s *session) withExactInput(call relay.ToolCall) relay.ToolCall {
-	exact := call
-	for _, hook := range s.running {
-		switch {
-		case !call.Previews(hook.Tool, hook.Input):
-		case exact.Input == nil:
-			exact.Input, exact.UseID, exact.Background = hook.Input, hook.UseID, hook.Subagent != ""
-		case bytes.Equal(exact.Input, hook.Input):
-			exact.UseID = "" // the same call twice: either id may be the one
-		default:
-			return call
-		}
-	}
-	return exact
-}
-
-func (h *Hub) onToolEnd(tx *store.Tx, s *session, hook Hook) error {
-	s.running = slices.DeleteFunc(s.running, func(r Hook) bool {
-		return r.UseID == hook.UseID && (r.UseID != "" || bytes.Equal(r.Input, hook.Input))
-	})
-	if s.Turn != nil {
-		s.Turn.blocked = false
-	}
-	if slices.ContainsFunc(s.running, func(r Hook) bool { return r.UseID != "" && bytes.Equal(r.Input, hook.Input) }) {
-		return nil // its twin may be the one that is being asked about
-	}
-	return h.closePermissions(tx, s.ID, answeredAtDesk, func(_ store.Prompt, call relay.ToolCall) bool {
-		return call.UseID != "" && call.UseID == hook.UseID || call.UseID == "" && call.Previews(hook.Tool, hook.Input)
-	})
-}
-
-// closeOvertaken closes the prompts of a turn that is over. A subagent may work
-// on in the background, and still wants its answer.
-func (h *Hub) closeOvertaken(tx *store.Tx, s *session) error {
-	s.running = slices.DeleteFunc(s.running, func(r Hook) bool { return r.Subagent == "" })
-	return h.closePermissions(tx, s.ID, answeredAtDesk, func(_ store.Prompt, call relay.ToolCall) bool { return !call.Background })
-}
-
 func (h *Hub) onNotification(tx *store.Tx, s *session, kind string) error {
-	open, err := tx.OpenPrompts()
-	relayed := slices.ContainsFunc(open, func(p store.Prompt) bool { return p.Session == s.ID && p.Kind == relay.Permission })
-	if err == nil && (strings.HasPrefix(kind, "elicitation_") && strings.HasSuffix(kind, "dialog") || kind == "permission_prompt" && !relayed) {
+	if kind == "idle_prompt" && s.Turn != nil && s.Turn.Working {
+		// Esc, or a no in the terminal, ends a turn without a Stop.
+		return errors.Join(h.leaveTurn(tx, s), h.closeOvertaken(tx, s))
+	}
+	relayed, err := openPermissions(tx, s.ID)
+	if err == nil && (strings.HasPrefix(kind, "elicitation_") && strings.HasSuffix(kind, "dialog") || kind == "permission_prompt" && len(relayed) == 0) {
 		return h.reportDialog(tx, s)
 	}
 	return err
@@ -241,6 +245,9 @@ func (h *Hub) reportDialog(tx *store.Tx, s *session) error {
 		return nil
 	}
 	t.blocked = true
+	if err := h.checkMirror(tx, s, t); err != nil {
+		return err
+	}
 	return h.sayFor(tx, s, t.Mirror, "", "⚠️ Claude is waiting at a dialog that can only be answered in the terminal.")
 }
 
@@ -249,15 +256,20 @@ func (h *Hub) reportDialog(tx *store.Tx, s *session) error {
 func (h *Hub) endTurn(tx *store.Tx, s *session, end Ending) error {
 	t := cmp.Or(s.Turn, &turn{})
 	pushes, err := untaken(tx, s)
-	if err != nil {
+	if err := errors.Join(err, h.checkMirror(tx, s, t)); err != nil {
 		return err
 	}
 	var next []store.Delivery
 	for _, d := range pushes {
-		if d.Seq > t.Through {
+		switch {
+		case d.Seq > t.Through:
 			next = append(next, d)
-		} else if err := tx.Move(d, store.Done); err != nil {
-			return err
+		case end.Trouble != "" && t.Mirror.IsZero():
+			// Nobody hears of the failure, so the message stays unanswered and its chat is told that.
+		default:
+			if err := tx.Move(d, store.Done); err != nil {
+				return err
+			}
 		}
 	}
 	s.Turn, s.Taken, s.dirty = nil, max(s.Taken, t.Through), true
@@ -282,9 +294,9 @@ func (h *Hub) stop(tx *store.Tx, in store.Peer, routed *session) (string, error)
 		return s.Name + " is not working on anything.", nil
 	}
 	s.Turn.Stop, s.dirty = true, true
-	open, err := tx.OpenPrompts()
+	open, err := openPermissions(tx, s.ID)
 	for _, p := range open {
-		if err == nil && p.Session == s.ID && p.Kind == relay.Permission {
+		if err == nil {
 			err = h.relay.Deny(tx, p, "by /stop")
 		}
 	}

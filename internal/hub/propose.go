@@ -42,7 +42,7 @@ func (h *Hub) Propose(ctx context.Context, c Caller, draft Draft) (ids []string,
 		if err != nil {
 			return store.Prompt{}, err
 		}
-		body := fmt.Sprintf("%s wants to send this to %s. %s\n%s", h.nameOf(c), identify(to), draft.Why, shown)
+		body := strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", h.nameOf(c), identify(to), draft.Why)) + "\n" + shown
 		return h.relay.Ask(tx, relay.Question{
 			Kind: relay.Draft, Heading: h.out.Label("") + "📝 Draft", Title: "a draft from " + h.nameOf(c), Body: body,
 			Subject: draft, Call: c.Call, Session: c.Session, Life: proposalLife,
@@ -71,7 +71,7 @@ func (d Draft) show() (string, error) {
 		if file == nil {
 			continue
 		}
-		blocks = append(blocks, fmt.Sprintf("📎 %s (%s, %s)", markup.Line(file.Name, 0), file.MIME, markup.Size(file.Size)))
+		blocks = append(blocks, fmt.Sprintf("📎 %s (%s, %s)", relay.Inline(file.Name, 0), file.MIME, markup.Size(file.Size)))
 		detail, copied := d.Origins[file.Path]
 		if !copied {
 			text, err := os.ReadFile(file.Path)
@@ -88,9 +88,11 @@ func (d Draft) show() (string, error) {
 // identify names someone to an admin, who must not take a name that they chose
 // for themselves for one in the address book.
 func identify(p store.Peer) string {
-	switch name := markup.Line(p.Name, 60); {
+	switch name := relay.Inline(p.Name, 60); {
 	case name == "":
 		return p.Address.String()
+	case p.Address.IsGroup():
+		return fmt.Sprintf("the group %s (%s)", name, p.Address)
 	case p.Saved:
 		return fmt.Sprintf("%s (%s)", name, p.Address)
 	default:
@@ -114,9 +116,15 @@ func (h *Hub) ProposeChange(ctx context.Context, c Caller, change Change) error 
 			return store.Prompt{}, err
 		}
 		body := fmt.Sprintf("%s wants to remove %s from access.json.", h.nameOf(c), identify(who))
-		if change.Allow {
+		switch {
+		case change.Allow && who.Address.IsGroup():
+			body = fmt.Sprintf("%s wants to let everyone in %s write to Claude as guests. Claude could then read that chat and write to it.",
+				h.nameOf(c), identify(who))
+		case change.Allow:
 			body = fmt.Sprintf("%s wants to let %s write to Claude as a guest. Claude could then read that chat and write to it.",
 				h.nameOf(c), identify(who))
+		case h.policy.IsAdminChat(who.Address):
+			body += "\n⚠️ That is an admin, and only the computer can make them one again."
 		}
 		return h.relay.Ask(tx, relay.Question{
 			Kind: relay.Access, Heading: h.out.Label("") + "🔑 Access change", Title: "an access change from " + h.nameOf(c), Body: body,

@@ -60,12 +60,33 @@ func (h *Hub) beginTurn(tx *store.Tx, s *session, pushes []store.Delivery) error
 	return nil
 }
 
-// mirrorIfAllowed lets the one chat that began a turn watch it, if that is an
-// admin's or is tied to the session.
+// mirrorIfAllowed lets the one chat that began a turn watch it, if it may.
 func (h *Hub) mirrorIfAllowed(tx *store.Tx, s *session, t *turn, key store.Key) error {
-	route, err := tx.Route(key)
-	if h.policy.IsAdminChat(t.Owed[0]) || h.isTied(route, s) {
+	may, err := h.mayWatch(tx, s, key, t.Owed[0])
+	if may {
 		t.Mirror = t.Owed[0]
+	}
+	return err
+}
+
+// mayWatch reports whether a chat is an admin's, or is tied to the session.
+func (h *Hub) mayWatch(tx *store.Tx, s *session, key store.Key, in chat.Address) (bool, error) {
+	route, err := tx.Route(key)
+	return h.policy.IsAdminChat(in) || h.isTied(route, s), err
+}
+
+// checkMirror takes a turn away from a chat that has lost the right to watch it.
+func (h *Hub) checkMirror(tx *store.Tx, s *session, t *turn) error {
+	if t.Mirror.IsZero() || s.gone { // nothing is tied to a session that has ended, and it has only its line to close
+		return nil
+	}
+	in, err := tx.Meet(t.Mirror)
+	if err != nil {
+		return err
+	}
+	may, err := h.mayWatch(tx, s, in.Key, in.Address)
+	if !may && err == nil {
+		t.Mirror, s.dirty = chat.Address{}, true
 	}
 	return err
 }
@@ -111,6 +132,12 @@ func (h *Hub) showProgress(tx *store.Tx) error {
 			if t.doing == t.shown || t.doing == "" || min(h.now.Sub(t.Began), h.now.Sub(t.shownAt)) < progressAfter {
 				continue
 			}
+			// A line below an open prompt would bury it, and claim that the tool runs.
+			if open, err := openPermissions(tx, s.ID); err != nil {
+				return err
+			} else if len(open) > 0 && s.Kind != Agent {
+				continue
+			}
 			t.shown, t.shownAt = t.doing, h.now
 			if err := h.setLine(tx, s, t, "⏳ "+t.doing, true); err != nil {
 				return err
@@ -123,6 +150,9 @@ func (h *Hub) showProgress(tx *store.Tx) error {
 // setLine edits a turn's progress message. If there is none that can still be
 // edited, it sends one only when told to.
 func (h *Hub) setLine(tx *store.Tx, s *session, t *turn, text string, start bool) error {
+	if err := h.checkMirror(tx, s, t); err != nil {
+		return err
+	}
 	editable := t.Line != "" && h.now.Sub(t.LineAt) < outbox.EditWindow-time.Minute
 	if t.Mirror.IsZero() || h.policy.Halted() != nil || !editable && !start {
 		return nil
@@ -194,7 +224,7 @@ func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, cal
 	case len(t.Owed) == 0 || t.Reacted:
 		words = ""
 	}
-	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), false); err != nil {
+	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped); err != nil {
 		return err
 	}
 	return h.sayFor(tx, s, to, call, words)

@@ -60,8 +60,8 @@ var Ask = define(Op{
 		return strings.TrimSpace(option) == "" || utf8.RuneCountInString(option) > maxOption
 	}
 	switch different := len(slices.Compact(slices.Sorted(slices.Values(a.Options)))); {
-	case utf8.RuneCountInString(a.Question) > maxQuestion-labelRoom:
-		return Answer{}, chat.Invalid.Errorf("question is over %d characters. Send the background with reply, then ask briefly", maxQuestion-labelRoom)
+	case strings.TrimSpace(a.Question) == "" || utf8.RuneCountInString(a.Question) > maxQuestion-labelRoom:
+		return Answer{}, chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", maxQuestion-labelRoom)
 	case different < 2 || different > maxOptions || different != len(a.Options) || slices.ContainsFunc(a.Options, unfit):
 		return Answer{}, chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", maxOptions, maxOption)
 	}
