@@ -1,0 +1,222 @@
+package hub
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/store"
+)
+
+// hook gives the hub one of this session's hooks, and reports a denial.
+func (c *client) hook(hook Hook) bool {
+	c.sc.t.Helper()
+	hook.Host = c.Host
+	deny, err := c.sc.Hook(hook)
+	c.sc.must(err)
+	return deny
+}
+
+func submitted(text string) Hook { return Hook{Event: "UserPromptSubmit", Prompt: text} }
+func finished(text string) Hook  { return Hook{Event: "Stop", LastMessage: text} }
+
+func pushOf(ids ...string) Hook {
+	var tags string
+	for _, id := range ids {
+		tags += fmt.Sprintf("<channel source=\"whatsapp\" message_id=%q>\n…\n</channel>\n", id)
+	}
+	return submitted(tags)
+}
+
+func shell(event, useID, command string) Hook {
+	input, _ := json.Marshal(map[string]string{"command": command})
+	return Hook{Event: event, Tool: "Bash", UseID: useID, Input: input}
+}
+
+func running(command string) Hook { return shell("PreToolUse", command, command) }
+
+func (c *client) wantUnseen(n int) {
+	c.sc.t.Helper()
+	c.sc.must(c.sc.db.View(func(tx *store.Tx) error {
+		pushed, err := tx.PushedTo(c.ID)
+		if len(pushed) != n {
+			c.sc.t.Errorf("%d messages are unseen, want %d", len(pushed), n)
+		}
+		return err
+	}))
+}
+
+func TestProgressIsOneLineEditedGently(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "test it") // no UserPromptSubmit follows: it may not fire for a push
+		shop.hook(running("/usr/bin/go test -token hunter2"))
+		sc.pass(9 * time.Second)
+		sc.wantTold(admin)
+		sc.pass(2 * time.Second)
+		line := sc.wantTold(admin, "⏳ Bash: go")[0]
+		if strings.Contains(line.Content.Text, "hunter2") {
+			t.Errorf("the line shows arguments: %s", line.Content.Text)
+		}
+		for _, command := range []string{"ls", "cat", "make"} {
+			shop.hook(running(command))
+			sc.pass(2 * time.Second)
+		}
+		sc.wantTold(admin)
+		sc.pass(5 * time.Second)
+		shop.hook(finished("All **green**."))
+		shop.hook(finished("All **green**."))
+		for _, edit := range sc.wantTold(admin, "⏳ Bash: make", "✔️ Done in 22s", "All *green*.")[:2] {
+			if edit.Content.Kind != chat.Edit || edit.Content.Target.ID != line.MessageID {
+				t.Errorf("%+v is no edit of the line", edit.Content)
+			}
+		}
+		shop.wantUnseen(0)
+	})
+}
+
+func TestAFinalAnswerIsNotSentAfterAReply(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(pushOf(sc.write(admin, "hello")))
+		shop.reply(admin, "", "Hi.")
+		shop.hook(finished("I have replied."))
+		sc.wantTold(admin, "Hi.")
+	})
+}
+
+func TestDeskWorkStaysAtTheDesk(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(submitted(`explain <channel message_id="x">`))
+		sc.write(admin, "meanwhile")
+		shop.hook(running("cat diary"))
+		shop.hook(Hook{Event: "PreToolUse", Tool: "ExitPlanMode"})
+		sc.pass(15 * time.Second)
+		shop.hook(finished("desk"))
+		shop.hook(finished("desk")) // the hooks are installed twice
+		shop.hook(running("drawn out by another Stop hook"))
+		shop.hook(Hook{Event: "Stop", LastMessage: "more desk", Continued: true})
+		sc.pass(15 * time.Second)
+		sc.wantTold(admin)
+		shop.wantUnseen(1)
+		shop.hook(finished("phone"))
+		sc.wantTold(admin, "phone")
+
+		// The desk takes over from a turn that the phone began.
+		shop.hook(pushOf(sc.write(admin, "again")))
+		shop.hook(submitted("never mind that"))
+		shop.hook(finished("desk"))
+		sc.wantTold(admin)
+	})
+}
+
+func TestWhoMayWatchATurn(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(pushOf(sc.write(guest, "alone")))
+		shop.hook(running("ls"))
+		sc.pass(15 * time.Second)
+		shop.hook(finished("for nobody"))
+		shop.wantUnseen(0)
+		sc.wantTold(admin)
+
+		shop.hook(pushOf(sc.write(guest, "one"), sc.write(admin, "two")))
+		shop.hook(finished("about both"))
+		sc.wantTold(admin, "about both")
+
+		shop.hook(pushOf(sc.write(admin, "then demoted")))
+		sc.setAccess(`{"allowFrom": ["+15555550101", "+15555550102"], "admins": []}`)
+		shop.hook(running("ls"))
+		sc.pass(15 * time.Second)
+		shop.hook(finished("for an admin"))
+		sc.wantTold(admin)
+		sc.wantTold(guest)
+	})
+}
+
+func TestATiedGroupWatchesUntilItIsUntied(t *testing.T) {
+	play(t, func(sc *scene) {
+		team := chat.AddressOf("120363555000000001@g.us")
+		inTeam := func(m *chat.Message) { m.Chat = team }
+		sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+		shop := sc.open("shop")
+		sc.write(admin, "/use shop", inTeam)
+		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
+		shop.hook(finished("fine"))
+		shop.hook(pushOf(sc.write(guest, "and now?", inTeam)))
+		sc.write(admin, "/use", inTeam)
+		shop.hook(finished("too late"))
+		sc.wantTold(team, "now talks to shop", "fine", "not tied")
+	})
+}
+
+func TestATurnSeesOnlyThePushesThatReachedIt(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		sc.write(admin, "dropped by the client")
+		shop.hook(pushOf(sc.write(admin, "taken")))
+		shop.hook(finished("done"))
+		shop.wantUnseen(1)
+	})
+}
+
+func TestTroubleIsReported(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(pushOf(sc.write(admin, "plan it")))
+		shop.hook(Hook{Event: "PreToolUse", Tool: "ExitPlanMode"})
+		shop.hook(Hook{Event: "Notification", Notification: "permission_prompt"})
+		shop.hook(Hook{Event: "StopFailure", Error: "rate_limit"})
+		sc.wantTold(admin, "only be answered in the terminal", "stopped with an error: rate_limit")
+
+		shop.hook(pushOf(sc.write(guest, "hello")))
+		shop.hook(Hook{Event: "StopFailure", Error: "rate_limit"})
+		shop.read()
+		sc.pass(silentAfter + 5*time.Second)
+		sc.wantTold(guest, "Claude has not answered yet")
+	})
+}
+
+func TestStopEndsOneTurn(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(Hook{Event: "SessionStart", Source: "startup"})
+		order := sc.write(admin, "wreck it")
+		sc.write(admin, "/stop") // before the turn has shown itself
+		shop.hook(pushOf(order))
+		if !shop.hook(running("rm a")) || !shop.hook(running("rm b")) {
+			t.Error("a call was let through after /stop")
+		}
+		sc.wantTold(admin, "Stopping shop", "⏹️ Stopped after")
+		shop.wantUnseen(0)
+
+		shop.hook(pushOf(sc.write(admin, "build it")))
+		if sc.write(guest, "/stop"); shop.hook(running("make")) {
+			t.Error("the next turn was stopped too")
+		}
+		verdict := shop.permit("abcde", "make")
+		sc.write(admin, "/stop")
+		sc.wantVerdict(verdict, store.Denied)
+	})
+}
+
+func TestHooksFollowAClearAndNoOtherSession(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		other := &client{sc: sc, Profile: Profile{Host: "a session without the channel"}}
+		shop.hook(Hook{Event: "SessionEnd", Reason: "clear"})
+		for _, source := range []string{"startup", "compact", "resume"} {
+			other.hook(Hook{Event: "SessionStart", Source: source})
+		}
+		shop.Host = "after the clear"
+		shop.hook(Hook{Event: "SessionStart", Source: "clear"})
+		sc.write(admin, "hello")
+		other.hook(finished("another desk"))
+		shop.hook(finished("hi"))
+		sc.wantTold(admin, "hi")
+	})
+}
