@@ -96,6 +96,9 @@ func (w *wizard) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := settle(w.machine); err != nil {
+		return err
+	}
 	admins, err := w.settleRights()
 	if err != nil {
 		return err
@@ -201,9 +204,6 @@ func (w *wizard) offerWhisper(ctx context.Context) error {
 }
 
 func (w *wizard) register(ctx context.Context) error {
-	if err := settle(w.machine); err != nil {
-		return err
-	}
 	for _, name := range w.clients {
 		if err := w.offer(ctx, w.machine.Register(ctx, name)...); err != nil {
 			return err
