@@ -52,7 +52,7 @@ func TestRealSpeechBecomesTheMessage(t *testing.T) {
 func TestAVoiceNoteArrivesWhateverTheEngineDoes(t *testing.T) {
 	w := start(t)
 	answers := make(chan string, 4)
-	engine := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	engine := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
 		select {
 		case answer := <-answers:
 			fmt.Fprint(out, answer)
