@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -103,17 +104,18 @@ func TestHooksWithTheRealClaude(t *testing.T) {
 	}
 	settings, _ := json.Marshal(watest.Args{"hooks": hooks})
 	sameSession := "--session-id"
-	turn := func(prompt string) *watest.Process {
-		cmd := claude.Command("-p", prompt, sameSession, id, "--settings", string(settings), "--permission-mode", "manual", "--allowedTools", "Bash")
+	command := func(args ...string) *exec.Cmd {
+		cmd := claude.Command(append(args, sameSession, id, "--settings", string(settings), "--permission-mode", "manual", "--allowedTools", "Bash")...)
 		cmd.Dir, sameSession = session.Project, "--resume"
-		return w.Launch(cmd)
+		return cmd
 	}
-	order := func(text string) *watest.Process {
+	turn := func(prompt string) *watest.Process { return w.Launch(command("-p", prompt)) }
+	push := func(text string) string {
 		w.Admin.Send(text)
-		return turn(channelTag(wantNext(t, session, text)))
+		return channelTag(wantNext(t, session, text))
 	}
 
-	order("build it").Wait()
+	turn(push("build it")).Wait()
 	if text := w.Admin.Next().Text; text != "It is *built*." || !exists("built") {
 		t.Fatalf("the phone got %q, and the tool ran: %v", text, exists("built"))
 	}
@@ -122,7 +124,7 @@ func TestHooksWithTheRealClaude(t *testing.T) {
 	desk.WaitFor("desk secrets")
 	desk.Wait()
 
-	wrecker := order("wreck it")
+	wrecker := turn(push("wreck it"))
 	w.Eventually("the model to be asked", func() bool {
 		select {
 		case <-working:
@@ -140,6 +142,15 @@ func TestHooksWithTheRealClaude(t *testing.T) {
 		t.Errorf("after /stop the tool ran: %v, and the model was asked %d times", exists("wrecked"), asked)
 	}
 
-	order("break down").Wait()
+	// Claude Code does not wait for StopFailure, so it has to outlive this turn.
+	lasting := command("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+	input, err := lasting.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer input.Close()
+	line, _ := json.Marshal(watest.Args{"type": "user", "message": watest.Args{"role": "user", "content": push("break down")}})
+	w.Launch(lasting)
+	fmt.Fprintf(input, "%s\n", line)
 	wantIn(t, w.Admin.Next().Text, "⚠️ Claude stopped with an error", "the model is unwell")
 }
