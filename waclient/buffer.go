@@ -47,7 +47,7 @@ func (b *buffer) DoDecryptionTxn(ctx context.Context, decrypt func(context.Conte
 	b.handled = nil
 	b.mu.Unlock()
 
-	err := b.EventBuffer.DoDecryptionTxn(ctx, func(ctx context.Context) error {
+	err := b.EventBuffer.DoDecryptionTxn(withLateCommit(ctx), func(ctx context.Context) error {
 		for _, hash := range handled {
 			if err := b.EventBuffer.ClearBufferedEventPlaintext(ctx, hash); err != nil {
 				return err
@@ -78,7 +78,7 @@ func (b *buffer) flush() {
 	ctx := context.Background()
 	err := b.DoDecryptionTxn(ctx, func(context.Context) error { return nil })
 	if err == nil {
-		err = b.keys.scrub(ctx)
+		err = b.keys.scrub(ctx) // which commits first
 	}
 	if err != nil {
 		b.log.Debug("cannot clear the decryption buffer yet", "error", err)

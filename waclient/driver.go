@@ -23,7 +23,8 @@ const (
 // disk, which whatsmeow would log, or take for a bad message, and acknowledge.
 type connector struct {
 	driver.Connector
-	fault atomic.Pointer[func(error)]
+	fault  atomic.Pointer[func(error)]
+	behind atomic.Bool // a commit has been put off: see commit.go
 }
 
 // onFault has f called with each fault, before whatsmeow learns of it.
@@ -72,9 +73,16 @@ type sqlConn struct {
 	sqliteConn
 	owner *connector
 	idle  map[string]statement // a statement is absent while it is in use
+
+	uncommitted driver.Tx
 }
 
-func (c *sqlConn) take(query string) (statement, error) {
+func (c *sqlConn) take(ctx context.Context, query string) (statement, error) {
+	if ctx.Value(lateCommit{}) == nil {
+		if err := c.commit(); err != nil {
+			return nil, err
+		}
+	}
 	if s, ok := c.idle[query]; ok {
 		delete(c.idle, query)
 		return s, nil
@@ -104,8 +112,8 @@ func (c *sqlConn) dropStatements() {
 	clear(c.idle)
 }
 
-func (c *sqlConn) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	s, err := c.take(query)
+func (c *sqlConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	s, err := c.take(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +122,8 @@ func (c *sqlConn) ExecContext(_ context.Context, query string, args []driver.Nam
 	return result, c.owner.check(err)
 }
 
-func (c *sqlConn) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	s, err := c.take(query)
+func (c *sqlConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	s, err := c.take(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -128,16 +136,20 @@ func (c *sqlConn) QueryContext(_ context.Context, query string, args []driver.Na
 }
 
 func (c *sqlConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	if err := c.commit(); err != nil {
+		return nil, err
+	}
 	tx, err := c.sqliteConn.BeginTx(context.WithoutCancel(ctx), opts)
 	if err != nil {
 		return nil, c.owner.check(err)
 	}
-	return sqlTx{tx, c.owner}, nil
+	return sqlTx{tx, c, ctx.Value(lateCommit{}) != nil}, nil
 }
 
 func (c *sqlConn) Close() error {
+	err := c.commit()
 	c.dropStatements()
-	return c.sqliteConn.Close()
+	return errors.Join(err, c.sqliteConn.Close())
 }
 
 type sqlRows struct {
@@ -153,10 +165,3 @@ func (r *sqlRows) Close() error {
 	defer r.conn.release(r.query, r.statement)
 	return r.Rows.Close()
 }
-
-type sqlTx struct {
-	driver.Tx
-	owner *connector
-}
-
-func (t sqlTx) Commit() error { return t.owner.check(t.Tx.Commit()) }

@@ -72,7 +72,7 @@ func (c *connection) attempt(t task) bool {
 	if c.ctx.Err() != nil {
 		return false
 	}
-	err := safely(c.ctx, t)
+	err := c.link.keys.alongside(c.ctx, t)
 	if err != nil && c.ctx.Err() == nil {
 		c.link.storageFailed(err)
 	}

@@ -108,7 +108,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
-		device.EventBuffer = l.buffer
+		device.EventBuffer, device.MsgSecrets = l.buffer, secrets{device.MsgSecrets}
 	}
 	return l, nil
 }

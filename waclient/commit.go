@@ -1,0 +1,88 @@
+package waclient
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/types"
+)
+
+// Left to itself, whatsmeow syncs the disk once for a decryption and again for
+// the message's secret, and only then shows us the message, which we sync too.
+// Here the first two are one commit, which runs while the handler stores the
+// message. The acknowledgement waits for both.
+//
+// Either may be the one that a crash cuts off. Without the keys' commit, the
+// redelivered message is decrypted again and the handler knows it for a repeat.
+// Without the handler's, it is read from the buffer.
+//
+// Nothing can see or build on the open transaction: there is one connection, and
+// any other use of it commits first. A send therefore never encrypts with a
+// ratchet that is not on disk.
+
+// lateCommit is the key of a context value. It marks the transaction whose commit
+// is put off, and the statement that may join it.
+type lateCommit struct{}
+
+func withLateCommit(ctx context.Context) context.Context {
+	return context.WithValue(ctx, lateCommit{}, true)
+}
+
+// A sqlTx is a transaction, and for late the connection on which it stays open.
+type sqlTx struct {
+	driver.Tx
+	conn *sqlConn
+	late bool
+}
+
+func (t sqlTx) Commit() error {
+	t.conn.uncommitted = t.Tx
+	if t.late {
+		t.conn.owner.behind.Store(true)
+		return nil
+	}
+	return t.conn.commit()
+}
+
+// commit makes the commit that is outstanding, if there is one.
+func (c *sqlConn) commit() error {
+	tx := c.uncommitted
+	if tx == nil {
+		return nil
+	}
+	c.uncommitted = nil
+	err := tx.Commit()
+	if f := c.owner.fault.Load(); err != nil && f != nil {
+		(*f)(err) // whoever gets this error, it is the message's acknowledgement that must not go
+	}
+	return err
+}
+
+// Ping is how a commit is asked for through database/sql.
+func (c *sqlConn) Ping(context.Context) error { return c.commit() }
+
+// alongside runs t while the last decryption is committed, and returns when both
+// are on disk.
+func (k *keys) alongside(ctx context.Context, t task) error {
+	if !k.behind.Swap(false) {
+		return safely(ctx, t)
+	}
+	committed := make(chan error, 1)
+	go func() { committed <- k.db.PingContext(ctx) }()
+	err := safely(ctx, t)
+	if commitErr := <-committed; err == nil {
+		return commitErr
+	}
+	return err
+}
+
+// secrets puts a message's secret into the transaction that decrypted it. The
+// secret of a send may join it too, and is committed by the send's next statement.
+type secrets struct {
+	store.MsgSecretStore
+}
+
+func (s secrets) PutMessageSecret(ctx context.Context, in, sender types.JID, id types.MessageID, secret []byte) error {
+	return s.MsgSecretStore.PutMessageSecret(withLateCommit(ctx), in, sender, id, secret)
+}
