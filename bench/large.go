@@ -84,7 +84,7 @@ func crowds(t watest.TB) {
 	claude := listening(t, w)
 	now := func() string { return mib(memory(t, claude.Pid(), "VmRSS")) }
 	push := func(opts ...waserver.Option) {
-		people[0].Send("hello", opts...)
+		w.Admin.Send("hello", opts...)
 		claude.Next()
 		time.Sleep(pause)
 	}

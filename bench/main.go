@@ -22,6 +22,7 @@ var million = flag.Bool("million", false, "also time an archive and an import of
 func main() {
 	only := flag.String("only", "core,calls,large,archive,import", "the parts to run")
 	flag.Parse()
+	_ = os.Setenv("CGO_ENABLED", "0") // build the program as it is released
 	exit := 0
 	for name := range strings.SplitSeq(*only, ",") {
 		part := map[string]func(watest.TB){"core": core, "calls": calls, "large": large, "archive": archive, "import": history}[name]
