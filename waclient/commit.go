@@ -1,6 +1,7 @@
 package waclient
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 
@@ -62,19 +63,19 @@ func (c *sqlConn) commit() error {
 // Ping is how a commit is asked for through database/sql.
 func (c *sqlConn) Ping(context.Context) error { return c.commit() }
 
-// alongside runs t while the last decryption is committed, and returns when both
-// are on disk.
-func (k *keys) alongside(ctx context.Context, t task) error {
+// catchUp makes the commit that was put off, if there is one.
+func (k *keys) catchUp(ctx context.Context) error {
 	if !k.behind.Swap(false) {
-		return safely(ctx, t)
+		return nil
 	}
+	return k.db.PingContext(ctx)
+}
+
+// alongside runs t during catchUp, and returns when both are done.
+func (k *keys) alongside(ctx context.Context, t task) error {
 	committed := make(chan error, 1)
-	go func() { committed <- k.db.PingContext(ctx) }()
-	err := safely(ctx, t)
-	if commitErr := <-committed; err == nil {
-		return commitErr
-	}
-	return err
+	go func() { committed <- k.catchUp(ctx) }()
+	return cmp.Or(safely(ctx, t), <-committed)
 }
 
 // secrets puts a message's secret into the transaction that decrypted it. The

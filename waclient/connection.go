@@ -27,6 +27,7 @@ type connection struct {
 	socket
 	link    *Link
 	handler Handler
+	backlog *backlog
 
 	up      chan struct{} // closed on login
 	upSince time.Time     // set before that
@@ -41,8 +42,16 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 	c := &connection{
 		link:    l,
 		handler: h,
+		backlog: newBacklog(l.keys, h),
 		up:      make(chan struct{}),
 		chores:  chores{added: make(chan struct{}, 1)},
+	}
+	c.handler.Update = func(ctx context.Context, updates []chat.Update) error {
+		// An unread count or a group's new admin must not overtake earlier messages.
+		if err := c.backlog.drain(ctx); err != nil {
+			return err
+		}
+		return h.Update(ctx, updates)
 	}
 	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.holdPeerReceipt})
 	c.client.SynchronousAck = true
@@ -60,6 +69,7 @@ func (c *connection) run() error {
 	l.change(func() { l.conn, l.retryAt = c, time.Time{} })
 
 	var workers sync.WaitGroup
+	workers.Go(c.handBacklog)
 	workers.Go(func() {
 		if awaitWake(c.ctx, time.Now) {
 			c.end(errors.New("the computer has slept"))

@@ -1,6 +1,7 @@
 package waclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func (c *connection) attempt(t task) bool {
 	if c.ctx.Err() != nil {
 		return false
 	}
-	err := c.link.keys.alongside(c.ctx, t)
+	err := cmp.Or(safely(c.ctx, t), c.link.keys.catchUp(c.ctx))
 	if err != nil && c.ctx.Err() == nil {
 		c.link.storageFailed(err)
 	}
@@ -114,7 +115,7 @@ func (c *connection) stored(source int) {
 // failed has now come again.
 func (c *connection) backlogDone() bool {
 	return c.commit(func(ctx context.Context) error {
-		err := c.link.buffer.sweep(ctx)
+		err := cmp.Or(c.backlog.finish(ctx), c.link.buffer.sweep(ctx))
 		if err == nil {
 			c.stored(intakeFault)
 		}
@@ -201,7 +202,7 @@ func (c *connection) hand(ctx context.Context, m chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // and m may lack what could not be looked up
 	}
-	if err := c.handler.Message(ctx, m); err != nil {
+	if err := c.backlog.take(ctx, m); err != nil {
 		return err
 	}
 	c.brought.Store(true)

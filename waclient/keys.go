@@ -29,7 +29,7 @@ const (
 	lockPoll = 10 * time.Millisecond
 )
 
-// keys is device.db, whose schema is whatsmeow's.
+// keys is device.db, whose schema is whatsmeow's but for backlogTable.
 type keys struct {
 	*connector
 	dir       config.Dir
@@ -64,7 +64,10 @@ func openKeys(ctx context.Context, dir config.Dir) (*keys, error) {
 	k.db = sql.OpenDB(k.connector)
 	k.db.SetMaxOpenConns(1) // writers then queue, where SQLite would have them sleep and retry
 	k.container = sqlstore.NewWithDB(k.db, "sqlite", nil)
-	if err := k.container.Upgrade(ctx); err != nil {
+	if err = k.container.Upgrade(ctx); err == nil {
+		_, err = k.db.ExecContext(ctx, backlogTable)
+	}
+	if err != nil {
 		k.close()
 		return nil, k.unreadable(ctx, err)
 	}
@@ -94,10 +97,11 @@ func (k *keys) device(ctx context.Context) (*store.Device, error) {
 }
 
 // forget erases everything about the account. Most tables follow the device's
-// row, but these two would pass into the next account.
+// row, but these would pass into the next account.
 func (k *keys) forget(ctx context.Context) error {
 	_, err := k.db.ExecContext(ctx, `
 		DELETE FROM whatsmeow_device;
+		DELETE FROM backlog;
 		DELETE FROM whatsmeow_lid_map;
 		DELETE FROM whatsmeow_privacy_tokens`)
 	return errors.Join(err, k.scrub(ctx), os.RemoveAll(k.dir.Join(historyFolder)))

@@ -46,10 +46,10 @@ const connectPatience = 15 * time.Second
 // context ends. A panic counts as an error. One function may run while another
 // does.
 type Handler struct {
-	// Message is called for one message at a time, in order. After an error
-	// nothing is acknowledged until that message has come again and been stored.
-	// It may call Lookup and Group.
-	Message func(context.Context, chat.Message) error
+	// Message gets the messages in order, one call at a time; of a long backlog,
+	// several in a call. After an error nothing more is acknowledged until they
+	// have come again and been stored. It may call Lookup and Group.
+	Message func(context.Context, ...chat.Message) error
 	// History gets the past, about a thousand messages at a time.
 	History func(context.Context, []chat.History) error
 	// Update gets news of names, members, unread counts and timers. Members is

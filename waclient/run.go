@@ -33,6 +33,10 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 			l.amend(func(r *record) { r.Strikes = 0 })
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
+			// These have been acknowledged, and the refusal may last, or erase device.db.
+			if err := c.backlog.finish(ctx); err != nil && ctx.Err() == nil {
+				l.log.Error("cannot store the last of the backlog", "error", err)
+			}
 			l.refused(ctx, why)
 			continue
 		}

@@ -105,8 +105,11 @@ func (s *scene) start() {
 	var running sync.WaitGroup
 	running.Go(func() {
 		ran <- link.Run(ctx, Handler{
-			Message: func(ctx context.Context, m chat.Message) error {
-				return s.store(ctx, m, func() { s.messages = append(s.messages, m) })
+			Message: func(ctx context.Context, batch ...chat.Message) (err error) {
+				for i := 0; i < len(batch) && err == nil; i++ {
+					err = s.store(ctx, batch[i], func() { s.messages = append(s.messages, batch[i]) })
+				}
+				return err
 			},
 			Update: func(ctx context.Context, u []chat.Update) error {
 				return s.store(ctx, u, func() { s.updates = append(s.updates, u...) })

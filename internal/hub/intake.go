@@ -16,14 +16,21 @@ import (
 	"whatsapp-channel/store"
 )
 
-// Receive takes a message from the link. Once it returns nil, the message and
-// all that follows from it are on disk, and WhatsApp may be acknowledged.
-func (h *Hub) Receive(ctx context.Context, m chat.Message) error {
+// Receive takes messages from the link. Once it returns nil, they and all that
+// follows from them are on disk, and WhatsApp may be acknowledged.
+func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 	h.settleSpellings(ctx)
 	if err := ctx.Err(); err != nil {
 		return err // the gate may not have had its answer
 	}
-	return h.step(func(tx *store.Tx) error { return h.receive(tx, m) })
+	return h.step(func(tx *store.Tx) error {
+		for _, m := range messages {
+			if err := h.receive(tx, m); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (h *Hub) receive(tx *store.Tx, m chat.Message) error {

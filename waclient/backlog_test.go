@@ -1,0 +1,44 @@
+package waclient
+
+import (
+	"context"
+	"strconv"
+	"testing"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/watest/waserver"
+)
+
+func TestFiledBacklogOutlastsAFailureAndARestart(t *testing.T) {
+	s := linked(t)
+	s.stop()
+	s.ok(s.server.WaitOffline(s.ctx))
+	const n, stuck = 3 * backlogBatch, longBacklog + 5
+	for i := range n {
+		must(s.ada.Send(strconv.Itoa(i)))
+	}
+	// The handler fails on one that has been acknowledged from device.db alone.
+	before(s, func(ctx context.Context, m chat.Message) error {
+		if m.Text != strconv.Itoa(stuck) {
+			return nil
+		}
+		if err := s.server.Wait(ctx, func(st waserver.Stats) bool { return st.UnackedMessages < n-stuck }); err != nil {
+			return err
+		}
+		return errDiskFull
+	})
+	s.start()
+	s.cause(chat.Storage)
+	s.stop()
+	must(s.bob.Send(strconv.Itoa(n)))
+
+	before[chat.Message](s, nil)
+	s.start()
+	for want := 0; want <= n; {
+		// The batch that failed comes again whole.
+		if got := must(strconv.Atoi(s.next().Text)); got >= want {
+			s.equal(got, want)
+			want++
+		}
+	}
+}
