@@ -172,10 +172,14 @@ func TestWhatMayNotBeKeptIsInNoFile(t *testing.T) {
 	w.Admin.Send("xunreadablegroup", waserver.To(w.Server.NewGroup("Closed", w.Admin, w.Owner)))
 
 	deleted := w.Admin.SendFile(waserver.File{Kind: waserver.Photo, Data: []byte("xdeletedphoto"), Caption: "xdeletedtext"})
-	claude.Reply(claude.WaitFor("xdeletedtext"), "seen")
+	claude.WaitFor("xdeletedtext")
+	claude.Call("reply", watest.Args{"chat_id": watest.AdminNumber, "text": "seen", "reply_to": deleted})
+	held := w.Admin.Send("xdeletedheld", waserver.Ago(2*time.Hour))
+	w.Admin.WaitFor("xdeletedheld") // in the prompt, which stays open
+	w.Admin.Revoke(held)
 	edited := wantHeard(t, claude, w.Admin, "admin", "xeditedaway").Meta["message_id"]
 	w.Guest.Send("xerased")
-	claude.Reply(claude.WaitFor("xerased"), "seen")
+	claude.Reply(claude.WaitFor("xerased"), "xerasedreply")
 	present := []string{"xkept", "xdeletedphoto", "xdeletedtext", "xeditedaway", "xerased"}
 	for _, word := range present {
 		if len(onDisk(w, word)) == 0 {
@@ -186,7 +190,7 @@ func TestWhatMayNotBeKeptIsInNoFile(t *testing.T) {
 	w.Admin.Edit(edited, "corrected")
 	w.MustRun("access", "remove", watest.GuestNumber, "--erase")
 	w.Admin.SendFile(waserver.File{Kind: waserver.Photo, Data: []byte("xexpiredphoto"), Caption: "xexpiredtext"}, waserver.Timer(5*time.Second))
-	claude.Reply(claude.WaitFor("xexpiredtext"), "seen")
+	claude.Reply(claude.WaitFor("xexpiredtext"), "xexpiredreply")
 
 	gone := []string{"xunreadable", "xdeleted", "xeditedaway", "xerased", "xexpired"}
 	defer func() { wantEqual(t, onDisk(w, gone...), nil) }()

@@ -95,11 +95,11 @@ func (r *Relay) noteLateVote(tx *store.Tx, in store.Peer, m chat.Message) error 
 	if !found || p.Kind != Poll || votesFor(m, p.Answer) || !r.gate.Policy().IsAdminChat(in.Address) {
 		return err
 	}
-	note := "That question has expired."
+	note, quoted := "That question has expired.", "“"+markup.Line(p.Answer, 100)+"”"
 	if p.Outcome == store.Answered {
-		note = fmt.Sprintf("Claude already has your answer “%s”.", markup.Line(p.Answer, 100))
+		note = "Claude already has your answer " + quoted + "."
 	}
-	return r.out.Say(tx, in, store.Private, note+" To choose otherwise, say so in a message.")
+	return r.out.Say(tx, in, store.Private, note+" To choose otherwise, say so in a message.", quoted)
 }
 
 // pollFor finds the open poll that m answers: the one that it points at, else

@@ -62,6 +62,7 @@ type Question struct {
 	Heading string // the first line, which the code follows
 	Title   string // what it is about, in a few words
 	Body    string // formatted for WhatsApp
+	Gist    string // what is kept of a Body that repeats other people's messages
 	Subject any
 	Code    string        // the code that the asker would like
 	Call    string        // the call that waits for the answer, if one does
@@ -123,6 +124,12 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 	last := &parts[len(parts)-1]
 	tail = last.Text
 	last.Text += closing
+	if q.Gist != "" {
+		tail = heading + "\n" + q.Gist
+		for i := range parts {
+			parts[i].Gist = tail + closing
+		}
+	}
 	return parts, tail, nil
 }
 

@@ -134,6 +134,9 @@ func (tx *Tx) Expire(now time.Time) (files []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := tx.dropCopies(`copy_until <= ?`, millis(now)); err != nil {
+		return nil, err
+	}
 	return filesOf(due), tx.remove(due...)
 }
 
@@ -176,6 +179,9 @@ func (tx *Tx) Erase(chatKey Key) (files []string, err error) {
 			return nil, err
 		}
 	}
+	if err := tx.dropCopies(`chat = ?`, chatKey); err != nil { // also of what was never archived
+		return nil, err
+	}
 	return files, tx.exec(`UPDATE peers SET last_row = 0, unread = 0 WHERE id = ?`, chatKey)
 }
 
@@ -213,6 +219,11 @@ func (tx *Tx) purge(messages []Message) error {
 		tx.scrub()
 		if err := tx.exec(`DELETE FROM messages WHERE seq = ?`, seqOf(m.Row)); err != nil {
 			return err
+		}
+		if m.Ours {
+			if err := tx.forgetSent(m.ID); err != nil {
+				return err
+			}
 		}
 	}
 	for _, m := range messages {

@@ -185,11 +185,19 @@ func (tx *Tx) AskedAbout(prompt int64) error {
 	return tx.exec(`UPDATE deliveries SET prompt = ? `+live+`AND prompt = 0`, prompt, Held)
 }
 
-// Release moves the deliveries that a prompt asked about to Queued or Done.
-func (tx *Tx) Release(prompt int64, to Stage) error {
+// Release queues the deliveries that a prompt asked about.
+func (tx *Tx) Release(prompt int64) error {
 	now := millis(time.Now())
 	return tx.exec(`UPDATE deliveries SET stage = ?, fresh_at = ?, moved_at = ?, prompt = 0 `+live+`AND prompt = ?`,
-		to, now, now, Held, prompt)
+		Queued, now, now, Held, prompt)
+}
+
+// openPrompts selects the ids of the prompts that wait for an answer.
+const openPrompts = `(SELECT id FROM prompts WHERE outcome = '')`
+
+// Unreleased returns the deliveries that are still held though their prompt has ended.
+func (tx *Tx) Unreleased() ([]Delivery, error) {
+	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt > 0 AND prompt NOT IN `+openPrompts, Held)
 }
 
 // LastDelivery returns the id of the newest delivery.
@@ -221,17 +229,12 @@ func (tx *Tx) Backlog() (Backlog, error) {
 	return b, err
 }
 
-// Prune forgets what was finished before this time. It also finishes the held
-// deliveries whose prompt has ended without an answer.
+// Prune forgets what was finished before this time. The sends of an open prompt
+// stay, since they show who may answer it.
 func (tx *Tx) Prune(before time.Time) error {
-	err := tx.exec(`UPDATE deliveries SET stage = 4, note = '', moved_at = ? `+live+
-		`AND prompt > 0 AND prompt NOT IN (SELECT id FROM prompts WHERE outcome = '')`, millis(time.Now()), Held)
-	if err != nil {
-		return err
-	}
 	for _, query := range []string{
 		`DELETE FROM deliveries WHERE stage = 4 AND moved_at < ?`,
-		`DELETE FROM outbox WHERE content IS NULL AND posted_at < ?`,
+		`DELETE FROM outbox WHERE content IS NULL AND posted_at < ? AND prompt NOT IN ` + openPrompts,
 		`DELETE FROM prompts WHERE outcome != '' AND asked_at < ?`,
 		`DELETE FROM refusals WHERE at < ?`,
 	} {

@@ -84,3 +84,34 @@ func (tx *Tx) SpooledFiles() ([]string, error) {
 		UNION
 		SELECT atom FROM prompts, json_tree(subject) WHERE outcome = '' AND key = 'path' AND type = 'text'`)
 }
+
+// KeepCopy keeps a send as it went, for a phone that cannot decrypt it. The copy
+// goes at the given time, or with the archived message whose text it holds.
+func (tx *Tx) KeepCopy(id int64, sent []byte, of string, until time.Time) error {
+	return tx.exec(`UPDATE outbox SET copy = ?, copy_of = ?, copy_until = ? WHERE id = ?`, sent, of, millis(until), id)
+}
+
+// Copy returns what KeepCopy has of a send, or nil.
+func (tx *Tx) Copy(id int64) ([]byte, error) {
+	sent, _, err := one(tx, scalar[[]byte], `SELECT copy FROM outbox WHERE id = ? AND copy IS NOT NULL`, id)
+	return sent, err
+}
+
+// dropCopies drops the copies that fit a condition.
+func (tx *Tx) dropCopies(condition string, args ...any) error {
+	n, err := tx.change(`UPDATE outbox SET copy = NULL WHERE copy IS NOT NULL AND `+condition, args...)
+	if n > 0 {
+		tx.scrub()
+	}
+	return err
+}
+
+// forgetSent takes the words of one of our messages out of the queues: its copies,
+// and if it asked a question that has ended, that and its answer.
+func (tx *Tx) forgetSent(messageID string) error {
+	if err := tx.dropCopies(`copy_of = ?`, messageID); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE prompts SET title = '', answer = '' WHERE outcome != ''
+		AND id = (SELECT prompt FROM outbox WHERE message_id = ?)`, messageID)
+}

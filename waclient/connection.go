@@ -58,7 +58,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
 	c.client.DisableManualHistorySyncReceipt = true
-	c.client.UseRetryMessageStore = true
+	c.client.GetMessageForRetry = c.sentEarlier
 	c.client.SendReportingTokens = true
 	return c
 }

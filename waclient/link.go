@@ -55,6 +55,9 @@ type Handler struct {
 	// Update gets news of names, members, unread counts and timers. Members is
 	// empty but not nil for a group that the account has left.
 	Update func(context.Context, []chat.Update) error
+	// Copy alone stores nothing. It returns the Sent.Copy of a message that a phone
+	// asks for again, or nil unless that message went to this very chat.
+	Copy func(to chat.Address, id string) ([]byte, error)
 }
 
 // A Link is this program's device on an account. Its methods may be called from

@@ -37,6 +37,7 @@ type scene struct {
 	taken    int
 	updates  []chat.Update
 	batches  [][]chat.History
+	copies   map[string][]byte                // by chat and id
 	refuse   func(context.Context, any) error // asked before anything is stored
 }
 
@@ -113,6 +114,11 @@ func (s *scene) start() {
 			},
 			Update: func(ctx context.Context, u []chat.Update) error {
 				return s.store(ctx, u, func() { s.updates = append(s.updates, u...) })
+			},
+			Copy: func(to chat.Address, id string) ([]byte, error) {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				return s.copies[string(to.JID)+id], nil
 			},
 			History: func(ctx context.Context, h []chat.History) error {
 				return s.store(ctx, h, func() { s.batches = append(s.batches, h) })

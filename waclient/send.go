@@ -31,6 +31,7 @@ const (
 type Sent struct {
 	Time  time.Time
 	Media *chat.Media // set for a file, which Download can then fetch
+	Copy  []byte      // for Handler.Copy to give back; opaque to all others
 }
 
 // MessageID returns an id in the shape of WhatsApp Web's. The same seed gives
@@ -78,11 +79,15 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 	if !out.Kind.IsChange() {
 		message.MessageContextInfo = &waE2E.MessageContextInfo{MessageSecret: c.secret(id)}
 	}
+	kept, err := copyOf(message, out.Gist)
+	if err != nil {
+		return Sent{}, err
+	}
 	response, err := c.client.SendMessage(ctx, destination, message, whatsmeow.SendRequestExtra{ID: id, Timeout: ackTimeout})
 	if err != nil {
 		return Sent{}, err
 	}
-	sent := Sent{Time: cmp.Or(response.Timestamp, time.Now())}
+	sent := Sent{Time: cmp.Or(response.Timestamp, time.Now()), Copy: kept}
 	body, _, _ := unwrap(message)
 	if shown := contentOf(body); shown.file != nil {
 		source := types.MessageSource{Chat: destination, Sender: response.Sender, IsGroup: to.IsGroup()}

@@ -51,6 +51,10 @@ func TestSend(t *testing.T) {
 	s.say(groupAddress(group), text("@15555550101, not @15555550102 or me@15555550100"))
 	s.equal(must(s.ada.Next(s.ctx)).Mentions, []string{s.ada.PN.String()})
 
+	if !bytes.Contains(sent.Copy, []byte("yes")) || bytes.Contains(sent.Copy, []byte(asked.Text)) {
+		t.Errorf("the copy is %q, want our words without the quoted ones", sent.Copy)
+	}
+	s.copies = map[string][]byte{string(ada.JID) + id: sent.Copy}
 	s.start()
 	s.settle()
 	s.ok(s.ada.AskAgain(id))

@@ -92,6 +92,9 @@ type Outgoing struct {
 	File    *File    `json:"file,omitempty"`
 	// Target is the message that is edited or reacted to, else the one quoted.
 	Target *Quote `json:"target,omitempty"`
+	// Gist is set where Text repeats someone else's words, which must not outlive
+	// their message. It is what is kept of Text once that has gone.
+	Gist string `json:"gist,omitempty"`
 }
 
 // A Quote points at an earlier message in the same chat.

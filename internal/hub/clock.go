@@ -40,6 +40,7 @@ func (h *Hub) keepTime(ctx context.Context) {
 		{name: "notices", every: tick / 2, do: h.explainSilence},
 		{name: "progress", every: tick / 2, do: h.showProgress},
 		{name: "prompts", every: tick / 2, do: h.relay.Expire},
+		{name: "unreleased messages", every: time.Minute, do: h.dropHeld},
 		{name: "reminders", every: tick / 2, do: h.sendReminders},
 		{name: "disappearing messages", every: tick / 2, do: h.expireMessages},
 		{name: "phone", every: time.Minute, do: h.missPhone},

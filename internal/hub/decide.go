@@ -147,13 +147,7 @@ func (h *Hub) carryOut(tx *store.Tx, in store.Peer, d *store.Delivery, p store.P
 	allowed := p.Outcome == store.Allowed
 	switch {
 	case p.Kind == relay.Held:
-		stage := store.Done
-		if allowed {
-			stage = store.Queued
-		}
-		clear(h.skip)
-		h.wakeIn(0)
-		return tx.Release(p.ID, stage)
+		return h.endHeld(tx, p)
 	case p.Kind == relay.Draft && allowed:
 		err = h.sendDraft(tx, p)
 	case p.Kind == relay.Access && allowed:

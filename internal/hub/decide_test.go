@@ -49,7 +49,8 @@ func TestAPermissionWaitsForDaysAndHoldsBackProgress(t *testing.T) {
 		shop.hook(Hook{Event: "Notification", Notification: "permission_prompt"})
 		sc.pass(30 * time.Second)
 		sc.wantTold(admin, "[abcde]")
-		sc.leap(72 * time.Hour)
+		sc.leap(25 * time.Hour)
+		sc.must(sc.step(func(tx *store.Tx) error { return tx.Prune(time.Now()) })) // as after weeks
 		sc.told(admin)
 		sc.write(admin, "yes abcde")
 		sc.wantVerdict(verdict, store.Allowed)

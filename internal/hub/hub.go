@@ -96,7 +96,7 @@ func (h *Hub) Run(ctx context.Context) error {
 		workers.Go(func() { h.prepareFrom(ctx, h.toFetch) })
 	}
 	workers.Go(func() { h.prepareFrom(ctx, h.toListen) })
-	return h.link.Run(ctx, waclient.Handler{Message: h.Receive, History: h.importHistory, Update: h.applyUpdates})
+	return h.link.Run(ctx, waclient.Handler{Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.out.Copy})
 }
 
 // step runs fn as one transaction, and then hands the sessions what it pushed.

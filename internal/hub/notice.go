@@ -142,14 +142,14 @@ func silence(tx *store.Tx, s *session) (string, error) {
 
 // tell gives a chat a notice: with its cause if only admins read there, else
 // plain. What may not show in the chat itself goes to the owner.
-func (h *Hub) tell(tx *store.Tx, key store.Key, plain, withCause string) error {
+func (h *Hub) tell(tx *store.Tx, key store.Key, plain, withCause string, borrowed ...string) error {
 	in, err := tx.Peer(key)
 	if err != nil {
 		return err
 	}
 	h.log.Info("told why there is no answer", "chat", in.Address)
 	if !h.mayShow(in.Address) {
-		return h.out.TellAdmins(tx, fmt.Sprintf("⚠️ About the chat with %s: %s", markup.Line(in.Label(), 60), withCause))
+		return h.out.TellAdmins(tx, fmt.Sprintf("⚠️ About the chat with %s: %s", markup.Line(in.Label(), 60), withCause), borrowed...)
 	}
 	members, err := tx.Members(key)
 	if err != nil {
@@ -158,5 +158,5 @@ func (h *Hub) tell(tx *store.Tx, key store.Key, plain, withCause string) error {
 	if !h.policy.HasGuests(in.Address, members) {
 		plain = withCause
 	}
-	return h.out.Say(tx, in, store.Notice, "⚠️ "+plain)
+	return h.out.Say(tx, in, store.Notice, "⚠️ "+plain, borrowed...)
 }

@@ -1,27 +1,15 @@
 package hub
 
 import (
-	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"whatsapp-channel/internal/markup"
-	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
-const (
-	// maxPushes is the first push and two more. A message that outlives three
-	// sessions may be what ends them.
-	maxPushes = 3
-	// heldQuiet lets a whole backlog arrive, so that one prompt covers it.
-	heldQuiet = time.Second
-	// heldListed is how many old messages a prompt spells out.
-	heldListed = 30
-	// heldLife is how long an admin has to release them.
-	heldLife = 7 * 24 * time.Hour
-)
+// maxPushes is the first push and two more. A message that outlives three
+// sessions may be what ends them.
+const maxPushes = 3
 
 // takeBackUnreceived queues again what the last holder pushed and the session
 // never got. Nobody has seen it, so it carries no mark.
@@ -121,8 +109,7 @@ func (h *Hub) shelve(tx *store.Tx, d store.Delivery) error {
 	case d.Offered:
 		return h.giveUp(tx, d)
 	}
-	h.lastHeld = h.now
-	return tx.Move(d, store.Held)
+	return h.hold(tx, d)
 }
 
 // giveUp stops offering a message, and tells its chat.
@@ -140,50 +127,8 @@ func (h *Hub) giveUp(tx *store.Tx, d store.Delivery) error {
 	if first, err := tx.FirstWarning("given up "+string(m.Chat.JID), h.now.Add(-together)); !first {
 		return err
 	}
-	text := fmt.Sprintf("Claude never answered “%s”. It will not be offered again, and the same may go for what followed it. "+
-		"It may be partly done: check, and send it again if you still want it.", markup.Line(m.Body(), 80))
-	return h.tell(tx, d.Chat, text, text)
-}
-
-// askAboutHeld asks the admins, once, about the messages that waited too long.
-func (h *Hub) askAboutHeld(tx *store.Tx) error {
-	if h.now.Sub(h.lastHeld) < heldQuiet || len(h.policy.Admins()) == 0 {
-		return nil
-	}
-	held, err := tx.Unasked()
-	if len(held) == 0 {
-		return err
-	}
-	var lines []string
-	for _, d := range held {
-		m, ok, err := h.readmit(tx, &d)
-		if err != nil {
-			return err
-		} else if ok {
-			lines = append(lines, fmt.Sprintf("%s, %s: %s", m.Time.Local().Format("Jan 2 15:04"),
-				markup.Line(cmp.Or(m.SenderName, m.Sender.String()), 30), markup.Line(m.Body(), 100)))
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	title := count(len(lines), "message") + " waited for over an hour"
-	body := title + ". Pass on to Claude?\n" + markup.Literal(strings.Join(lines[:min(len(lines), heldListed)], "\n"))
-	if more := len(lines) - heldListed; more > 0 {
-		body += fmt.Sprintf("\n… and %d more", more)
-	}
-	p, err := h.relay.Ask(tx, relay.Question{
-		Kind: relay.Held, Heading: h.out.Label("") + "🕰️ Held messages", Title: title, Body: body, Life: heldLife,
-	})
-	if err != nil {
-		return err
-	}
-	return tx.AskedAbout(p.ID)
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	quoted := "“" + markup.Line(m.Body(), 80) + "”"
+	text := "Claude never answered " + quoted + ". It will not be offered again, and the same may go for what followed it. " +
+		"It may be partly done: check, and send it again if you still want it."
+	return h.tell(tx, d.Chat, text, text, quoted)
 }

@@ -51,7 +51,9 @@ func TestAnUnseenMessageIsNotOfferedAfterAnHour(t *testing.T) {
 		sc.pass(5 * time.Second)
 		sc.wantTold(admin, "ended before it answered")
 		sc.leap(time.Hour)
-		sc.wantTold(admin, "never answered")
+		if kept := sc.wantTold(admin, "never answered “deploy”")[0].Content.Gist; kept == "" || strings.Contains(kept, "deploy") {
+			sc.t.Errorf("of the notice %q is kept, want it without the message's words", kept)
+		}
 		sc.open("shop").want()
 	})
 }
@@ -197,6 +199,14 @@ func TestHeldMessagesEndWithTheirPrompt(t *testing.T) {
 		}))
 		sc.leap(10 * time.Minute)
 		sc.wantBacklog(store.Backlog{})
+
+		sc.told(admin)
+		sc.write(guest, "one", ago(2*time.Hour))
+		sc.write(guest, "two", ago(2*time.Hour))
+		sc.pass(3 * time.Second)
+		sc.wantTold(guest, "only if an admin agrees")
+		sc.write(admin, "no", quoting(sc.wantTold(admin, "2 messages")[0].MessageID))
+		sc.wantTold(guest, "was not passed on")
 		shop.want()
 	})
 }

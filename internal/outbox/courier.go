@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ const (
 	// maxAttempts on a working link keeps one message that can never go from
 	// blocking its chat for good. Attempts that an outage cut short do not count.
 	maxAttempts = 30
+	// copyLife is how long a phone that was off may still ask for a message again.
+	copyLife = 7 * 24 * time.Hour
 )
 
 // Run sends what is posted until ctx ends. Each chat has its own courier, so an
@@ -174,7 +177,7 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 			return err
 		}
 		if failure == nil {
-			return o.archive(tx, send, to, sent)
+			return errors.Join(keepCopy(tx, send, to, sent), o.archive(tx, send, to, sent))
 		}
 		// Whoever posted it has been told "queued" and has gone.
 		if send.Purpose == store.Approved || send.Purpose == store.Answer && time.Since(send.PostedAt) > Patience {
@@ -203,6 +206,32 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 	return nil
 }
 
+// keepCopy keeps what was sent for a phone that cannot decrypt it, but no longer
+// than the chat keeps its messages.
+func keepCopy(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) error {
+	of := send.MessageID
+	if send.Content.Kind == chat.Edit {
+		of = send.Content.Target.ID
+	}
+	return tx.KeepCopy(send.ID, sent.Copy, of, sent.Time.Add(min(cmp.Or(to.Timer.After, copyLife), copyLife)))
+}
+
+// Copy returns the copy of a message that went to this chat, or nil.
+func (o *Outbox) Copy(to chat.Address, id string) (sent []byte, err error) {
+	err = o.db.View(func(tx *store.Tx) error {
+		send, found, err := tx.Send(id)
+		if !found {
+			return err
+		}
+		in, err := tx.Peer(send.Chat)
+		if err == nil && in.Address.Is(to) {
+			sent, err = tx.Copy(send.ID)
+		}
+		return err
+	})
+	return sent, err
+}
+
 // archive stores what was sent, since WhatsApp does not echo it to its sender.
 func (o *Outbox) archive(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) error {
 	policy, out := o.gate.Policy(), send.Content
@@ -211,7 +240,7 @@ func (o *Outbox) archive(tx *store.Tx, send store.Send, to store.Peer, sent wacl
 	}
 	m := chat.Message{
 		ID: send.MessageID, Chat: to.Address, Sender: policy.Account(), Time: sent.Time, FromMe: true, Ours: true,
-		Kind: out.Kind, Text: strings.Join(append([]string{out.Text}, out.Options...), "\n- "), Media: sent.Media, Timer: to.Timer.After,
+		Kind: out.Kind, Text: strings.Join(append([]string{cmp.Or(out.Gist, out.Text)}, out.Options...), "\n- "), Media: sent.Media, Timer: to.Timer.After,
 	}
 	if out.Kind == chat.Edit {
 		m.Target = out.Target.ID

@@ -9,11 +9,13 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
 	"whatsapp-channel/access"
@@ -91,11 +93,17 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	return ids, nil
 }
 
-// Say posts a few words of this program's own.
-func (o *Outbox) Say(tx *store.Tx, to store.Peer, purpose store.Purpose, text string) error {
+// Say posts a few words of this program's own. Any that it has borrowed from a
+// message are named, so that they are sent but not kept.
+func (o *Outbox) Say(tx *store.Tx, to store.Peer, purpose store.Purpose, text string, borrowed ...string) error {
 	parts, err := o.Compose(o.Label(""), text)
 	if err != nil {
 		return err
+	}
+	for i, part := range parts {
+		for _, words := range borrowed {
+			parts[i].Gist = strings.ReplaceAll(cmp.Or(parts[i].Gist, part.Text), words, "“…”")
+		}
 	}
 	_, err = o.Post(tx, Letter{To: to, Purpose: purpose, Parts: parts})
 	return err
@@ -119,13 +127,13 @@ func (o *Outbox) Admins(tx *store.Tx) ([]store.Peer, error) {
 }
 
 // TellAdmins says something in each admin's direct chat.
-func (o *Outbox) TellAdmins(tx *store.Tx, text string) error {
+func (o *Outbox) TellAdmins(tx *store.Tx, text string, borrowed ...string) error {
 	admins, err := o.Admins(tx)
 	if err != nil {
 		return err
 	}
 	for _, admin := range admins {
-		if err := o.Say(tx, admin, store.Private, text); err != nil {
+		if err := o.Say(tx, admin, store.Private, text, borrowed...); err != nil {
 			return err
 		}
 	}

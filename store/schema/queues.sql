@@ -61,8 +61,13 @@ CREATE TABLE outbox (
     prompt     INTEGER NOT NULL,
     content    TEXT,             -- JSON, while it waits
     failure    TEXT,             -- JSON, if it will never go
-    posted_at  INTEGER NOT NULL
+    posted_at  INTEGER NOT NULL,
+    copy       BLOB,             -- as it went, while a phone may ask for it again
+    copy_of    TEXT,             -- the message whose text that is: this one, or the one it edits
+    copy_until INTEGER
 );
+CREATE INDEX outbox_copies ON outbox (copy_of) WHERE copy IS NOT NULL;
+CREATE INDEX outbox_copies_due ON outbox (copy_until) WHERE copy IS NOT NULL;
 CREATE INDEX outbox_waiting ON outbox (chat) WHERE content IS NOT NULL;
 CREATE INDEX outbox_answers ON outbox (chat, posted_at) WHERE purpose = 'answer';
 CREATE INDEX outbox_prompts ON outbox (prompt) WHERE prompt > 0;
