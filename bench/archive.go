@@ -54,12 +54,7 @@ func measureArchive(t watest.TB, size int, report func(name, figure string)) {
 	db, err := store.Open(w.Dir.Archive(watest.OwnerNumber))
 	check(t, err)
 	for batch := range words.Batches() {
-		check(t, db.Update(func(tx *store.Tx) (err error) {
-			for i := 0; i < len(batch) && err == nil; i++ {
-				err = tx.Import(batch[i])
-			}
-			return err
-		}))
+		check(t, db.Update(func(tx *store.Tx) error { return tx.Import(batch...) }))
 	}
 	check(t, db.Close())
 	report("State folder", fmt.Sprintf("%.0f MB", float64(folderSize(t, string(w.Dir)))/1e6))

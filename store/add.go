@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -134,116 +133,6 @@ func (tx *Tx) followTimer(in Peer, m chat.Message) error {
 		return nil
 	}
 	return tx.setTimer(in.Key, chat.Timer{After: max(m.Timer, 0), SetAt: m.Time})
-}
-
-// Import stores a stretch of history, with the edits and deletions in it. The
-// unread count comes from h.Chat alone. A message without an id or a sender is
-// left out, so that it cannot keep the others from being stored.
-func (tx *Tx) Import(h chat.History) error {
-	people, err := tx.meetSenders(h.Messages)
-	if err != nil {
-		return err
-	}
-	chatKey, err := tx.apply(h.Chat)
-	if err != nil {
-		return err
-	}
-	// Nobody is looked up until all have been met, since meeting can merge.
-	for a := range people {
-		if people[a], _, err = tx.lookUp(a); err != nil {
-			return err
-		}
-	}
-	in, err := tx.Peer(chatKey)
-	if err != nil {
-		return err
-	}
-	var originals, changes []*chat.Message
-	for i := range h.Messages {
-		switch m := &h.Messages[i]; {
-		case m.Sender.IsZero():
-		case m.Kind == chat.Edit || m.Kind == chat.Deletion:
-			changes = append(changes, m)
-		case m.ID != "" && !m.Kind.IsChange():
-			originals = append(originals, m)
-		}
-	}
-	if err := tx.putAll(in, people, originals); err != nil {
-		return err
-	}
-	for _, m := range changes {
-		if m.Kind == chat.Edit {
-			_, _, err = tx.edit(in, people[m.Sender], *m)
-		} else {
-			_, _, err = tx.delete(in, people[m.Sender], m.Target)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// meetSenders meets everyone who wrote. An old push name only fills a gap.
-func (tx *Tx) meetSenders(messages []chat.Message) (map[chat.Address]Peer, error) {
-	people := map[chat.Address]Peer{}
-	for _, m := range messages {
-		p, met := people[m.Sender]
-		if m.Sender.IsZero() || met && (p.pushName != "" || m.SenderName == "") {
-			continue
-		}
-		p, err := tx.Meet(m.Sender)
-		if err != nil {
-			return nil, err
-		}
-		if err := tx.rename(&p, "", cmp.Or(p.pushName, m.SenderName)); err != nil {
-			return nil, err
-		}
-		people[m.Sender] = p
-	}
-	return people, nil
-}
-
-// putAll stores messages and then indexes them in one ascending run.
-func (tx *Tx) putAll(in Peer, people map[chat.Address]Peer, messages []*chat.Message) error {
-	slices.SortStableFunc(messages, func(a, b *chat.Message) int { return a.Time.Compare(b.Time) })
-	type entry struct {
-		row    int64
-		tokens string
-	}
-	var pending []entry
-	flush := func() error {
-		for _, e := range pending {
-			if err := tx.index(e.row, e.tokens); err != nil {
-				return err
-			}
-		}
-		pending = pending[:0]
-		return nil
-	}
-	var newest int64
-	var theyWrote bool
-	for _, m := range messages {
-		stored, outcome, err := tx.put(newMessage(*m, in, people[m.Sender]))
-		if err != nil {
-			return err
-		}
-		if outcome != inserted {
-			continue
-		}
-		newest, theyWrote = stored.Row, theyWrote || !m.FromMe
-		pending = append(pending, entry{stored.Row, tokensOf(stored)})
-		// A placeholder must be in the index before its content can replace it.
-		if m.Kind.IsPlaceholder() {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-	}
-	if err := flush(); err != nil || newest == 0 {
-		return err
-	}
-	return tx.advance(in.Key, newest, in.Unread, theyWrote)
 }
 
 // Note records a message in a chat that may not be read: nothing of what it

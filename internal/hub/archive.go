@@ -18,7 +18,7 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 	h.settleSpellings(ctx)
 	return h.db.Update(func(tx *store.Tx) error {
 		policy := h.gate.Policy()
-		for _, history := range batch {
+		for i, history := range batch {
 			in, err := tx.Meet(history.Chat.Address)
 			if err != nil {
 				return err
@@ -28,16 +28,13 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 				if len(said) > 0 {
 					err = tx.Note(slices.MaxFunc(said, func(a, b chat.Message) int { return a.Time.Compare(b.Time) }))
 				}
-				history.Messages = nil
+				batch[i].Messages = nil
 			}
 			if err != nil {
 				return err
 			}
-			if err := tx.Import(history); err != nil {
-				return err
-			}
 		}
-		return nil
+		return tx.Import(batch...)
 	})
 }
 
