@@ -46,14 +46,9 @@ func (m Machine) HasData() bool {
 // folder unless something else is there, which it returns. It goes by name,
 // because a state folder can be any folder, even the home folder.
 func (m Machine) DeleteData() (left []string, err error) {
-	ours := []string{
-		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
-		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "agent", "agent.lock",
-		serviceLog, copyNote, replacedFile,
-	}
 	found, err := os.ReadDir(string(m.Dir))
 	for _, item := range found {
-		if slices.ContainsFunc(ours, func(pattern string) bool { ok, _ := filepath.Match(pattern, item.Name()); return ok }) {
+		if isOurs(item.Name()) {
 			err = errors.Join(err, os.RemoveAll(m.Dir.Join(item.Name())))
 		} else {
 			left = append(left, item.Name())
@@ -63,4 +58,18 @@ func (m Machine) DeleteData() (left []string, err error) {
 		err = os.Remove(string(m.Dir))
 	}
 	return left, err
+}
+
+// isOurs reports whether this program makes something of that name in the state
+// folder. That includes what config.WriteFile leaves of a file when it is killed.
+func isOurs(name string) bool {
+	return slices.ContainsFunc([]string{
+		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
+		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "history", "agent", "agent.lock",
+		"unheard-turn", serviceLog, copyNote, replacedFile,
+	}, func(pattern string) bool {
+		whole, _ := filepath.Match(pattern, name) // the patterns are well formed
+		unfinished, _ := filepath.Match("."+pattern+".[0-9]*", name)
+		return whole || unfinished
+	})
 }
