@@ -36,17 +36,31 @@ const (
 	headTime = 10 * time.Second
 )
 
-// Listen opens the HTTP port. An address with no host is on loopback.
-func Listen(address string) (net.Listener, error) {
-	if !strings.Contains(address, ":") {
-		address = ":" + address
+// Address reads the address to listen on. One with no host is on loopback.
+func Address(text string) (*net.TCPAddr, error) {
+	full := text
+	if !strings.Contains(full, ":") {
+		full = ":" + full
 	}
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
+	if strings.HasPrefix(full, ":") {
+		full = "127.0.0.1" + full
 	}
-	listener, err := net.Listen("tcp", address)
+	address, err := net.ResolveTCPAddr("tcp", full)
 	if err != nil {
-		return nil, fmt.Errorf("%w. Give a free address, such as --http 127.0.0.1:7870", err)
+		return nil, chat.Invalid.Errorf("%q is neither a port nor an address with one. Give one such as --http 127.0.0.1:7870", text)
+	}
+	return address, nil
+}
+
+// Listen opens the HTTP port at an Address.
+func Listen(text string) (net.Listener, error) {
+	address, err := Address(text)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w. Give --http a free address", err)
 	}
 	return listener, nil
 }

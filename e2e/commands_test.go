@@ -162,3 +162,30 @@ func TestCommandsBeforeLinking(t *testing.T) {
 	wantIn(t, w.MustRun("access", "allow", watest.AdminNumber, "--admin"), "as an admin")
 	wantEqual(t, w.MustRun("path"), string(w.Dir)+"\n")
 }
+
+func TestAMistakeOrAMissingLinkNamesTheNextStep(t *testing.T) {
+	w := start(t, watest.Unpaired())
+	const pair = "run: whatsapp-channel pair"
+	for line, want := range map[string]string{
+		"stauts":                     `no command "stauts", but there is status. See: whatsapp-channel --help`,
+		"access alow Priya":          "but there is allow and show. See: whatsapp-channel access --help",
+		"service strat":              "but there is start",
+		"completion bsh":             "bash",
+		"help access alow":           "but there is allow",
+		"status --jsn":               "unknown flag: --jsn. See: whatsapp-channel status --help",
+		"read Priya --limit ten":     `--limit is a whole number, not "ten"`,
+		"read Priya --all --limit 3": "give --all or --limit, not both",
+		"access allow Priya":         "whatsapp-channel access show",
+		"serve --http eighty":        "--http 127.0.0.1:7870",
+		"serve --read-only":          "Add --http",
+
+		"chats": pair, "read me": pair, "search a": pair, "contacts": pair, "members a": pair, "media a b": pair, "export a": pair,
+		"send me hi": pair, "transcribe a b": pair, "summarize a": pair, "suggest a": pair, "unlink": pair,
+	} {
+		wantIn(t, finish(t, w.Spawn(strings.Fields(line)...), 1), want)
+	}
+	wantIn(t, w.MustRun("help", "access", "allow"), "--admin")
+	wantIn(t, w.MustRun("completion", "bash"), "__start_whatsapp-channel")
+	wantIn(t, w.MustRun("__complete", "acc"), "access")
+	w.Spawn("serve").WaitFor(pair)
+}

@@ -20,7 +20,8 @@ func TestServiceWithSystemd(t *testing.T) {
 	wantIn(t, finish(t, w.Spawn("service", "install"), 1), "Failed to connect to bus", "tmux")
 	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "gpt"), 1), "claude or codex")
 	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
-	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "my-codex is not installed")
+	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "cannot find codex", "my-codex")
+	wantIn(t, finish(t, w.Spawn("service", "install", "--http", "eighty"), 1), "127.0.0.1:7870")
 	wantGone(t, unit)
 
 	plantScript(t, w, "my-codex", "")

@@ -21,7 +21,7 @@ func (a *app) access() *cobra.Command {
 		return a.print(holder.Call(ctx, a.client, ops.ShowAccess, ops.None{}))
 	}
 	cmd := command("access", "Show or change who may do what", "access show", 0, 0, show)
-	cmd.Args = cobra.NoArgs
+	cmd.Args = noSuchCommand
 	cmd.AddCommand(
 		command("show", "Show the rights, recent refusals and the account's groups", "access show", 0, 0, show),
 		a.allow(), a.remove(),
@@ -43,7 +43,7 @@ func (a *app) allow() *cobra.Command {
 		})
 	cmd.Flags().BoolVar(&admin, "admin", false, "also let them approve and use phone commands")
 	cmd.Flags().BoolVar(&read, "read", false, "only let Claude read the chat")
-	cmd.MarkFlagsMutuallyExclusive("admin", "read")
+	exclude(cmd, "admin", "read")
 	return cmd
 }
 

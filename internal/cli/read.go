@@ -119,8 +119,7 @@ func (a *app) read() *cobra.Command {
 	cmd.Flags().IntVar(&query.Limit, "limit", 20, "how many messages")
 	cmd.Flags().StringVar(&query.Before, "before", "", "only earlier than this date, time or message id")
 	cmd.Flags().BoolVar(&all, "all", false, "every stored message")
-	cmd.MarkFlagsMutuallyExclusive("all", "limit")
-	cmd.MarkFlagsMutuallyExclusive("all", "before")
+	exclude(cmd, "all", "limit", "before")
 	return cmd
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -50,9 +49,10 @@ func Main(args []string) int {
 	a := &app{linger: commandLinger}
 	root := a.root()
 	root.SetArgs(args)
+	addBuiltIns(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.node == nil && err != nil { // it never got as far as running
-		err = chat.Invalid.Errorf("%s. See: %s --help", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
+		err = chat.Invalid.Errorf("%v. See: %s --help", err, cmd.CommandPath())
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -83,16 +83,12 @@ func (a *app) root() *cobra.Command {
 		Short: "Drive Claude Code from WhatsApp",
 		Long: "Drive Claude Code from WhatsApp.\n\nWith no command, this is the stdio MCP server that Claude Code starts. " +
 			"To begin, run setup.",
-		Example:       "  whatsapp-channel setup\n  " + hub.LaunchLine,
-		Version:       Version,
-		SilenceUsage:  true,
-		SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmd.ValidateFlagGroups(); err != nil { // cobra would do it only after this
-				return err
-			}
-			return a.open()
-		},
+		Example:           "  whatsapp-channel setup\n  " + hub.LaunchLine,
+		Version:           Version,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		Args:              noSuchCommand,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.open() },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if isTerminal(os.Stdin) {
 				return cmd.Help()
@@ -100,6 +96,7 @@ func (a *app) root() *cobra.Command {
 			return a.serveStdio(cmd.Context(), readOnly)
 		},
 	}
+	root.SetFlagErrorFunc(explainFlag)
 	root.Flags().BoolVar(&readOnly, "read-only", false, "offer only the tools that send nothing")
 	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "the state folder (default $WHATSAPP_STATE_DIR, else ~/.claude/channels/whatsapp)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
@@ -130,32 +127,4 @@ func (a *app) open() (err error) {
 	a.node = holder.Open(a.dir, config.OpenLog(a.dir))
 	a.client = a.node.Client(folder)
 	return nil
-}
-
-// command makes a command that takes from least to most arguments. Its example
-// is what follows the program's name.
-func command(use, short, example string, least, most int, run func(context.Context, []string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Example: "  whatsapp-channel " + example,
-		Args: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case len(args) < least:
-				return fmt.Errorf("an argument is missing from: %s", use)
-			case len(args) > most && most > 0:
-				return fmt.Errorf("%q is one argument too many for: %s. Put quotes round one that has spaces", args[most], use)
-			case len(args) > most:
-				return fmt.Errorf("%s takes no arguments", cmd.Name())
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) },
-	}
-}
-
-// optional returns the nth argument, if there is one.
-func optional(args []string, n int) string {
-	if n < len(args) {
-		return args[n]
-	}
-	return ""
 }

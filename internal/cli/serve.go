@@ -10,12 +10,17 @@ import (
 
 	"whatsapp-channel/channel"
 	"whatsapp-channel/internal/agent"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/waclient"
 )
 
 func (a *app) serve() *cobra.Command {
 	var address, agentName string
 	options := channel.Options{Version: Version}
 	cmd := command("serve", "Hold the link with no session open", "serve --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
+		if options.ReadOnly && address == "" {
+			return chat.Invalid.Errorf("--read-only limits only what HTTP clients may do. Add --http ADDRESS, or leave it out")
+		}
 		var backend *agent.Backend
 		if agentName != "" {
 			var err error
@@ -49,6 +54,9 @@ func (a *app) serve() *cobra.Command {
 			}
 			fmt.Printf("%s answers what no session takes, working in %s\n", backend.Name, headless.Root)
 			work.Go(func() error { return headless.Run(ctx) })
+		}
+		if !waclient.ReadStatus(a.dir).Linked {
+			fmt.Println("No account is linked yet. In another terminal, run: whatsapp-channel pair")
 		}
 		fmt.Println("Serving. Ctrl-C stops it.")
 		a.client.Stay(ctx)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whatsapp-channel/channel"
+	"whatsapp-channel/internal/agent"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
@@ -15,7 +17,7 @@ import (
 
 func (a *app) service() *cobra.Command {
 	cmd := command("service", "Keep serve running, with systemd or launchd", "service install --agent claude", 0, 0, nil)
-	cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.Args, cmd.RunE = noSuchCommand, showHelp
 	verb := func(name, short string, do func(context.Context, setup.Machine, setup.Supervisor) error) *cobra.Command {
 		return command(name, short, "service "+name, 0, 0, func(ctx context.Context, _ []string) error {
 			machine, err := setup.Here(a.dir)
@@ -67,7 +69,7 @@ type serviceState struct {
 func (s serviceState) String() string { return fmt.Sprintf("Service: %s (%s)", s.State, s.File) }
 
 func (a *app) installService() *cobra.Command {
-	var agent, address string
+	var agentName, address string
 	cmd := command("install", "Run serve in this folder, now and at every login", "service install --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
 		machine, err := setup.Here(a.dir)
 		if err != nil {
@@ -77,25 +79,39 @@ func (a *app) installService() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := a.checkServe(ctx, agentName, address); err != nil {
+			return err
+		}
 		folder, err := os.Getwd()
 		if err := cmp.Or(err, settle(machine)); err != nil {
 			return err
 		}
-		if err := machine.InstallService(ctx, s, folder, agent, address); err != nil {
+		if err := machine.InstallService(ctx, s, folder, agentName, address); err != nil {
 			return err
 		}
 		said := fmt.Sprintf("Installed %s and started it, in %s.\n%s", s.File(), folder, s.Advice())
-		if agent == "" {
+		if agentName == "" {
 			said += "\nIt holds the link and sends reminders. To have it answer too, install it again with --agent claude or --agent codex."
 		} else if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" {
-			said += "\nIt does not get this shell's API keys, so " + agent + " needs a login or a key of its own."
+			said += "\nIt does not get this shell's API keys, so " + agentName + " needs a login or a key of its own."
 		}
 		if !waclient.ReadStatus(a.dir).Linked {
 			said += "\nNo account is linked yet. Run: " + machine.Typed("setup")
 		}
 		return a.print(ops.Text(said), nil)
 	})
-	cmd.Flags().StringVar(&agent, "agent", "", "answer with this `agent`, claude or codex, when no session listens")
+	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this `agent`, claude or codex, when no session listens")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
 	return cmd
+}
+
+// checkServe finds now what would make the service fail at each start.
+func (a *app) checkServe(ctx context.Context, agentName, address string) (err error) {
+	if address != "" {
+		_, err = channel.Address(address)
+	}
+	if err == nil && agentName != "" {
+		_, err = agent.Find(ctx, a.dir, agentName)
+	}
+	return err
 }

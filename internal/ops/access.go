@@ -95,7 +95,12 @@ func (c Changed) String() string { return c.text }
 // who finds a person or group for the owner, from whom no name is hidden.
 func (c *call) who(text string) (store.Peer, error) {
 	c.scope = chat.Scope{All: true}
-	return view(c, func(tx *store.Tx) (store.Peer, error) { return c.resolve(tx, text, Propose) })
+	who, err := view(c, func(tx *store.Tx) (store.Peer, error) { return c.resolve(tx, text, Propose) })
+	if chat.NotFound.Is(err) {
+		err = chat.NotFound.Errorf("no person or group is known as %q. Give the number, or find the group with: whatsapp-channel access show",
+			markup.Line(text, 60))
+	}
+	return who, err
 }
 
 // Allow gives someone a right.

@@ -71,9 +71,6 @@ func (m Machine) Service() (Supervisor, error) {
 func (m Machine) InstallService(ctx context.Context, s Supervisor, folder, agent, address string) error {
 	j := job{words: m.command("serve"), folder: folder, env: serviceEnv()}
 	if agent != "" {
-		if _, err := m.findAgent(agent); err != nil {
-			return err
-		}
 		j.words = append(j.words, "--agent", agent)
 	}
 	if address != "" {
@@ -113,21 +110,6 @@ func serviceEnv() [][2]string {
 		}
 	}
 	return env
-}
-
-// findAgent returns the path of the program that `serve --agent` would run.
-func (m Machine) findAgent(agent string) (string, error) {
-	if agent != "claude" && agent != "codex" {
-		return "", chat.Invalid.Errorf("--agent is claude or codex, not %q", agent)
-	}
-	settings, err := config.LoadSettings(m.Dir)
-	if err != nil {
-		return "", err
-	}
-	if len(settings.Agent.Command) > 0 {
-		agent = settings.Agent.Command[0]
-	}
-	return findProgram(agent)
 }
 
 func findProgram(name string) (string, error) {
