@@ -81,7 +81,7 @@ func (s *stdio) attach(peer *mcp.ServerSession) *holder.Client {
 			name = params.ClientInfo.Name
 		}
 		profile := hub.Launched(name)
-		if s.readOnly || s.node.Passive {
+		if s.readOnly {
 			profile.Kind, profile.Listening = hub.Pull, false
 		}
 		s.client = s.node.Session(profile)

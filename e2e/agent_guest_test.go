@@ -29,7 +29,7 @@ func TestAgentGivesGuestsOnlyConversation(t *testing.T) {
 	w.put("CLAUDE.md", "SECRET-HOME")
 	w.put(".claude/CLAUDE.md", "SECRET-USER")
 	w.put(".claude/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: SECRET-SKILL\n---\nship it")
-	w.put(".claude/settings.json", `{"permissions": {"allow": ["Bash"]}, "hooks": {
+	w.put(".claude/settings.json", `{"permissions": {"allow": ["Bash", "mcp__whatsapp__ask"]}, "hooks": {
 		"SessionStart": [{"hooks": [{"type": "command", "command": "echo SECRET-HOOK"}]}]}}`)
 	w.serve()
 	wantIn(t, w.talk(w.Admin, "SECRET-THREAD").Body, "SECRET-PROJECT", "SECRET-USER", "SECRET-HOOK")
@@ -56,6 +56,10 @@ func TestAgentGivesGuestsOnlyConversation(t *testing.T) {
 		t.Errorf("a guest has tools in a group: %v", asked.Tools)
 	}
 	wantNotIn(t, w.talk(w.Admin, "admin again", group).Body, "guest in the group", "SECRET-THREAD")
+
+	// Although setup allows the tool, an admin's turn does not ask a guest unasked.
+	w.Admin.Send(`use mcp__whatsapp__ask {"chat_id": "` + watest.GuestNumber + `", "question": "What next?", "options": ["this", "that"]}`)
+	w.order("no "+codeIn(t, w.Admin.WaitFor("🔐").Text), "result:")
 
 	// The question of a group's turn goes where no guest can answer it.
 	w.Admin.Send(`use AskUserQuestion {"questions": [{"question": "Which fruit?", "header": "Fruit", "multiSelect": false, "options": [`+
@@ -86,6 +90,18 @@ func TestCodexServesNoGuestsAndAsksThePhone(t *testing.T) {
 		`{"label": "fig", "description": "soft"}, {"label": "date", "description": "sweet"}]}]}`)
 	w.Admin.Vote(w.Admin.WaitFor("Which fruit?").ID, []string{"date"})
 	wantIn(t, w.Admin.WaitFor("result:").Text, "date")
+
+	// A vote that comes after its turn has ended begins a new one.
+	w.Admin.Send(`use message_user__request_user_input {"questions": [{"id": "nut", "header": "Nut", "question": "Which nut?", "options": [` +
+		`{"label": "pecan", "description": "long"}, {"label": "hazel", "description": "round"}]}]}`)
+	poll := w.Admin.WaitFor("Which nut?")
+	w.order("/stop", "Stopped.")
+	w.Admin.Vote(poll.ID, []string{"hazel"})
+	wantIn(t, w.Admin.WaitFor("heard: Answer to your question").Text, "Which nut?", "hazel")
+
+	w.SetConfig(`{"transcribe": {"command": ["sh", "-c", "echo spoken words", "{wav}"]}}`)
+	w.Admin.SendFile(voiceNote(t, "../internal/voice/testdata/speech.ogg"))
+	w.Admin.WaitFor("heard: spoken words")
 }
 
 func TestAgentSeesPhotosRemembersDailyAndOutlivesItsChild(t *testing.T) {

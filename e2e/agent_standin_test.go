@@ -5,13 +5,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
+	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/waserver"
 )
@@ -30,7 +29,7 @@ while read -r line; do
 	echo '{"type":"result","result":"turn '$n' of '${resumed:-new}'."}'
 done`
 
-func installStandIn(t testing.TB, w *watest.World) {
+func installStandIn(t *testing.T, w *watest.World) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("the stand-in is a shell script")
@@ -40,6 +39,19 @@ func installStandIn(t testing.TB, w *watest.World) {
 		t.Fatal(err)
 	}
 	w.SetConfig(`{"agent": {"command": ["sh", "` + script + `"]}}`)
+}
+
+// makeGate returns what lets the stand-in go on from a message with "block" in it.
+func makeGate(t *testing.T, w *watest.World) (unblock func()) {
+	gate := filepath.Join(w.Home, "gate")
+	if err := exec.Command("mkfifo", gate).Run(); err != nil {
+		t.Fatal(err)
+	}
+	return func() {
+		if err := os.WriteFile(gate, []byte("\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func TestAgentRefusesWhatItCannotRun(t *testing.T) {
@@ -58,10 +70,7 @@ func TestAgentRefusesWhatItCannotRun(t *testing.T) {
 func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w := start(t)
 	installStandIn(t, w)
-	gate := filepath.Join(w.Home, "gate")
-	if err := exec.Command("mkfifo", gate).Run(); err != nil {
-		t.Fatal(err)
-	}
+	unblock := makeGate(t, w)
 	w.Serve("--agent", "claude")
 	w.Admin.Send("block")
 	w.Admin.Send("/title late")
@@ -73,9 +82,7 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.Guest.WaitFor("turn 1 of new.")
 
 	w.SetAccess(`{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": ["+` + watest.GuestNumber + `"]}`)
-	if err := os.WriteFile(gate, []byte("\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	unblock()
 	// The title is not set, and the last message begins a guest's thread.
 	for range 2 {
 		wantIn(t, w.Admin.Next().Text, "turn 1 of new.")
@@ -83,6 +90,42 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.Admin.Send("and then")
 	wantIn(t, w.Admin.Next().Text, "turn 2 of new.")
 	w.WaitLog("command not run")
+}
+
+func TestAgentWaitsOutAPauseAndStartsAfreshWithAnotherAccount(t *testing.T) {
+	w := start(t)
+	installStandIn(t, w)
+	unblock := makeGate(t, w)
+	w.Serve("--agent", "claude")
+	w.Admin.Send("block")
+	w.Admin.Send("queued")
+	w.Admin.Send("/status")
+	w.Admin.WaitFor("Agent: ")
+	w.SetAccess(strings.TrimSuffix(watest.DefaultAccess, "}") + `, "paused": true}`)
+	unblock()
+	w.WaitLog("the agent waits")
+	w.Admin.Send("while paused")
+	w.WaitAcked()
+	w.SetAccess(watest.DefaultAccess)
+	for _, want := range []string{"turn 1 of new.", "turn 2 of new.", "turn 3 of new."} {
+		wantEqual(t, w.Admin.Next().Text, want)
+	}
+
+	w.MustRun("unlink")
+	pair := w.Spawn("pair", "--no-open")
+	scanWith(t, w, w.Stranger)
+	finish(t, pair, 0)
+	w.Admin.Send("a new start")
+	wantEqual(t, w.Admin.Next().Text, "turn 1 of new.")
+}
+
+func TestHooksOfTheAgentsChildDoNothing(t *testing.T) {
+	w := start(t, watest.Unpaired())
+	hook := w.Command("hook")
+	hook.Env = w.Env(holder.PassiveEnv + "=1")
+	hook.Stdin = strings.NewReader(`{"hook_event_name": "UserPromptSubmit", "session_id": "child", "prompt": "hello"}`)
+	finish(t, w.Launch(hook), 0)
+	wantGone(t, w.Dir.Join("unheard-turn"))
 }
 
 func TestAgentMeetsTheCap(t *testing.T) {
@@ -114,45 +157,4 @@ func TestAgentFollowsAChatToItsNumber(t *testing.T) {
 	if chats, _ := os.ReadDir(w.Dir.Join("agent", watest.OwnerNumber)); len(chats) != 1 || !strings.HasSuffix(chats[0].Name(), "@lid") {
 		t.Errorf("the records are %v", chats)
 	}
-}
-
-// BenchmarkAgentWarmTurn times a message from the phone to its answer on the phone,
-// with a child that takes no time. That is our share of a turn, plus the loopback
-// server's and the phone's. It moves on to a new chat before the outbox's cap.
-func BenchmarkAgentWarmTurn(b *testing.B) {
-	const turnsPerChat = 50
-	w := watest.Start(b, watest.NoAccess())
-	installStandIn(b, w)
-	var phone *watest.Phone
-	var times []time.Duration
-	turn := func() {
-		phone.Send("ping")
-		phone.WaitFor("turn")
-	}
-	cmd := w.Command("serve", "--agent", "claude")
-	serve := w.Launch(cmd)
-	w.WaitOnline()
-	for b.Loop() {
-		if len(times)%turnsPerChat == 0 {
-			b.StopTimer()
-			if phone != nil {
-				phone.Send("/reset") // it closes the child, and so frees its place
-				phone.WaitFor("dropped")
-			}
-			number := strconv.Itoa(15555551000 + len(times)/turnsPerChat)
-			phone = w.NewPhone(number, "Ben Bench")
-			w.SetAccess(`{"allowFrom": ["+` + number + `"]}`)
-			turn()
-			b.StartTimer()
-		}
-		began := time.Now()
-		turn()
-		times = append(times, time.Since(began))
-	}
-	serve.Kill()
-	slices.Sort(times)
-	// Unlike the others, this figure holds on a busy machine. It includes start-up.
-	b.ReportMetric((cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()*1000/float64(len(times)), "cpu-ms/op")
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
 }

@@ -106,7 +106,7 @@ func (w agentWorld) order(text, answer string) string {
 func (w agentWorld) wantNextAnswer() {
 	w.t.Helper()
 	w.Admin.Send("nothing between")
-	if next := w.Admin.Next().Text; !strings.HasSuffix(next, "heard: nothing between") {
+	if next := w.Admin.Next().Text; next != "heard: nothing between" {
 		w.t.Errorf("the next message is %q", next)
 	}
 }
@@ -204,7 +204,7 @@ func TestAgentHasOurToolsAndTakesTextAsData(t *testing.T) {
 
 		const chat = `"chat_id": "` + watest.AdminNumber + `@s.whatsapp.net"`
 		wantIn(t, w.order(`use mcp__whatsapp__fetch_messages {`+chat+`}`, "result:"), "remember plums")
-		w.order(`use mcp__whatsapp__reply {`+chat+`, "text": "by the tool"}`, "by the tool")
+		wantEqual(t, w.order(`use mcp__whatsapp__reply {`+chat+`, "text": "by the tool"}`, "by the tool"), "by the tool")
 		w.wantNextAnswer()
 		prompt := w.order(`use mcp__whatsapp__save_template {"name": "hi", "text": "hello"}`, "🔐")
 		wantIn(t, w.order("yes "+codeIn(t, prompt), "result:"), "saved")

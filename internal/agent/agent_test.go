@@ -109,13 +109,16 @@ func TestWhatNeedsApproval(t *testing.T) {
 	}
 }
 
-// idleChild is a child that is only ever closed.
+// idleChild is a child that is only ever closed, and is slow to go.
 type idleChild struct {
 	child
 	closed bool
 }
 
-func (c *idleChild) close() { c.closed = true }
+func (c *idleChild) close() {
+	time.Sleep(grace)
+	c.closed = true
+}
 
 func TestLanesShareTheCapAndRetire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -145,6 +148,24 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 		a.work.Wait()
 		if len(started) != mostRunning+2 || !kept.closed || len(a.lanes) > 0 || time.Since(began) != 2*time.Minute+idleTime {
 			t.Errorf("after %v: %d turns ran, child closed: %v, lanes: %d", time.Since(began), len(started), kept.closed, len(a.lanes))
+		}
+	})
+}
+
+func TestANewThreadDoesNotWaitForTheOldChild(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, old, began := newAgent(t), new(idleChild), time.Now()
+		ctx, stop := context.WithCancel(t.Context())
+		a.enqueue(ctx, ada, func(ctx context.Context, l *lane) {
+			defer stop()
+			l.pools[chat.Admin].warm <- struct{}{}
+			l.idle[chat.Admin] = old
+			if _, err := l.do(ctx, &record{Admins: thread{ID: "old"}, dir: t.TempDir()}, "new", ""); err != nil || time.Since(began) > 0 {
+				t.Errorf("/new gave %v after %v", err, time.Since(began))
+			}
+		})
+		if a.work.Wait(); !old.closed {
+			t.Error("the child has outlived its lane")
 		}
 	})
 }

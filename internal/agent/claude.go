@@ -63,6 +63,8 @@ func startClaude(b *Backend, job brief) (child, error) {
 		}
 		args = append(args, "--append-system-prompt", job.instructions, "--add-dir", b.dir.Inbox(),
 			"--mcp-config", string(encode(object{"mcpServers": object{ourServer: server}})),
+			// This overrules the allow rule that setup writes, so that needsNoApproval decides.
+			"--settings", string(encode(object{"permissions": object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}})),
 			"--disallowedTools", toolName(ourServer, ops.Wait.Name))
 	}
 	if job.thread != "" {

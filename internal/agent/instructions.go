@@ -9,7 +9,8 @@ const (
 
 	adminInstructions = anyChat +
 		"You need the reply tool only to send files or to say something before you have finished; once you use it, " +
-		"your final answer is not sent. Permission requests go to an admin's phone. image_path in meta is a photo that you can read. " +
+		"your final answer is not sent, so send the result with it too. " +
+		"Permission requests go to an admin's phone. image_path in meta is a photo that you can read. " +
 		"If an earlier message was left unfinished, do not take it up again unless you are asked to."
 
 	guestInstructions = anyChat +

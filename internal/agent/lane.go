@@ -4,14 +4,20 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"whatsapp-channel/internal/chat"
 )
 
-// idleTime is how long a child waits for the next message. Starting one again
-// costs a fraction of a second.
-const idleTime = 10 * time.Minute
+const (
+	// idleTime is how long a child waits for the next message. Starting one again
+	// costs a fraction of a second.
+	idleTime = 10 * time.Minute
+	// partingTime is how long the news of a stopped turn waits for its child to go.
+	// By then the child has had its signal.
+	partingTime = 2 * leaveTime
+)
 
 // errStopped is what /stop ends a turn with.
 var errStopped = errors.New("stopped")
@@ -27,6 +33,7 @@ type lane struct {
 	wake    chan struct{}
 	end     context.CancelFunc
 	idle    map[chat.Role]child // each holds a warm token
+	leaving sync.WaitGroup      // the children that are being closed
 
 	// Agent.mu guards these.
 	chat  chat.Address
@@ -38,6 +45,7 @@ type lane struct {
 // run works until the lane has been idle for long, or ctx ends.
 func (l *lane) run(ctx context.Context) {
 	defer l.end()
+	defer l.leaving.Wait()
 	defer l.dismiss()
 	for ctx.Err() == nil {
 		if do := l.next(); do != nil {
@@ -48,7 +56,8 @@ func (l *lane) run(ctx context.Context) {
 		case <-l.wake:
 		case <-ctx.Done():
 		case <-time.After(idleTime):
-			l.dismiss() // first, so that no thread ever has two children
+			l.dismiss()
+			l.leaving.Wait() // first, so that no thread ever has two children
 			if l.retire() {
 				return
 			}
@@ -110,11 +119,15 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 	}
 	c := l.claim(role)
 	if c != nil && !c.alive() {
-		c.close()
+		l.discard(c)
 		c = nil
 	}
 	if c == nil {
-		if c, err = l.backend.start(ctx, l.briefFor(r, role)); err != nil {
+		job := l.briefFor(r, role)
+		if job.thread != "" {
+			l.leaving.Wait() // one of them may still be saving it
+		}
+		if c, err = l.backend.start(ctx, job); err != nil {
 			return err
 		}
 	}
@@ -122,12 +135,27 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 		select {
 		case l.pools[role].warm <- struct{}{}:
 			l.idle[role] = c
-			return nil
 		default:
+			l.discard(c)
 		}
+		return nil
 	}
-	c.close()
+	select {
+	case <-l.discard(c):
+	case <-time.After(partingTime):
+	}
 	return err
+}
+
+// discard closes a child without keeping the chat waiting: Codex gives its MCP
+// servers two seconds to exit, and waits them out even if they have.
+func (l *lane) discard(c child) <-chan struct{} {
+	gone := make(chan struct{})
+	l.leaving.Go(func() {
+		defer close(gone)
+		c.close()
+	})
+	return gone
 }
 
 // claim takes a role's idle child, if there is one.
@@ -144,7 +172,7 @@ func (l *lane) claim(role chat.Role) child {
 func (l *lane) dismiss() {
 	for _, role := range roles {
 		if c := l.claim(role); c != nil {
-			c.close()
+			l.discard(c)
 		}
 	}
 }

@@ -22,7 +22,7 @@ const (
 	// turn or to exit, before it is made to.
 	grace = 2 * time.Second
 	// leaveTime is how long it has to exit at the end of its input, before it gets
-	// a signal. Codex would take seconds.
+	// a signal.
 	leaveTime = 250 * time.Millisecond
 	// lastWords is how much of a child's error output is kept, to explain its death.
 	lastWords = 600

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -150,9 +149,7 @@ func needsNoApproval(in chat.Address, tool string, input json.RawMessage) bool {
 		_ = json.Unmarshal(input, &args) // what does not fit names no chat
 		return !in.IsGroup() && args.ChatID == string(in.JID)
 	}
-	return op.ReadOnly || slices.Contains([]*ops.Op{
-		ops.Reply.Op, ops.React.Op, ops.EditMessage.Op, ops.Download.Op, ops.Transcribe.Op, ops.Draft.Op, ops.ManageAccess.Op,
-	}, op)
+	return op.NeedsNoPrompt()
 }
 
 // answers asks in the direct chat of the admin who began the turn. In a group,

@@ -23,7 +23,8 @@ func (a *app) hook() *cobra.Command {
 	// A hook never fails: whatever goes wrong, the session goes on without it.
 	cmd.PersistentPreRun = func(*cobra.Command, []string) {}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if a.open() == nil {
+		// The agent reports its own turns, and its child's resume would pass for another session's.
+		if os.Getenv(holder.PassiveEnv) == "" && a.open() == nil {
 			fmt.Print(a.passHook(cmd.Context()))
 		}
 		return nil

@@ -55,7 +55,10 @@ func (n *Node) Client(project string) *Client {
 // and start. The session is attached whenever the client is connected: run Stay.
 func (n *Node) Session(p hub.Profile) *Client {
 	p.ID, p.PID, p.Started = rand.Text(), os.Getpid(), time.Now()
-	c := n.Client(p.Project)
+	c := n.Client(p.Project) // its files are found from there, even if it speaks for the agent
+	if n.Passive {
+		p.Kind, p.Listening, p.Project = hub.Pull, false, hub.AgentProject
+	}
 	c.profile, c.events = &p, make(chan hub.Event, hub.Window)
 	return c
 }

@@ -35,8 +35,8 @@ const (
 	reachTime = 8 * time.Second
 )
 
-// PassiveEnv is set for the stdio server of an agent's child, which must neither
-// hold the link nor take pushes.
+// PassiveEnv is set for an agent's child and all that it starts. Its stdio server
+// must neither hold the link nor take pushes, and its hooks must do nothing.
 const PassiveEnv = "WHATSAPP_CHANNEL_CHILD"
 
 // ErrNobody means that no process holds the link.
@@ -44,7 +44,7 @@ var ErrNobody = errors.New("no process holds the link")
 
 // A Node is this process's part in one state folder.
 type Node struct {
-	// Passive keeps the process from ever becoming the holder. Set it before use.
+	// Passive marks an agent's child, which never becomes the holder. Set it before use.
 	Passive bool
 
 	dir config.Dir

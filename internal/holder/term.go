@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -186,15 +184,8 @@ func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *syn
 	}
 }
 
-func (t *term) run(ctx context.Context, session string, f frame) (answer frame) {
-	answer = frame{Call: f.Call}
-	// The call would be put to each next holder in turn, and end every session.
-	defer func() {
-		if p := recover(); p != nil {
-			t.env.Log.Error("a call has panicked", "op", f.Op, "panic", p, "stack", string(debug.Stack()))
-			answer.Error = chat.AsError(fmt.Errorf("%s met a fault in whatsapp-channel itself. For details, run: whatsapp-channel log", f.Op))
-		}
-	}()
+func (t *term) run(ctx context.Context, session string, f frame) frame {
+	answer := frame{Call: f.Call}
 	op := ops.Named(f.Op)
 	if op == nil || op.Place == ops.Locally {
 		answer.Error = chat.AsError(errOtherVersion(os.Getpid()))

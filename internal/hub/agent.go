@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/outbox"
@@ -14,7 +13,8 @@ import (
 )
 
 // AgentProject stands for the project of the agent's session, since each of its
-// chats has a folder of its own.
+// chats has a folder of its own. Its children's sessions have it too, so that a
+// chat hears one speaker.
 const AgentProject = "agent"
 
 // asAgent runs a step for the agent's session.
@@ -117,11 +117,28 @@ func (h *Hub) BeginTurn(c Caller, in store.Peer, seq int64) (event *Event, err e
 	return event, err
 }
 
+// Approve is Permit for a chat's turn. No progress is shown meanwhile, since that
+// would bury the prompt and claim that the tool runs.
+func (h *Hub) Approve(ctx context.Context, c Caller, in store.Peer, call relay.ToolCall) (bool, error) {
+	if err := h.inTurn(c, in, func(t *turn) { t.doing = "" }); err != nil {
+		return false, err
+	}
+	if outcome, err := h.Permit(ctx, c, call); outcome != store.Allowed {
+		return false, err
+	}
+	return true, h.Progress(c, in, call.Tool, call.Input)
+}
+
 // Progress is the agent's word that a chat's turn has begun to use a tool.
 func (h *Hub) Progress(c Caller, in store.Peer, tool string, input json.RawMessage) error {
+	return h.inTurn(c, in, func(t *turn) { t.use(tool, input) })
+}
+
+// inTurn changes the agent's turn in a chat, if it has one.
+func (h *Hub) inTurn(c Caller, in store.Peer, change func(*turn)) error {
 	return h.asAgent(c, func(_ *store.Tx, s *session) error {
 		if t, _ := s.turnIn(in.Address); t != nil {
-			t.use(tool, input)
+			change(t)
 		}
 		return nil
 	})
@@ -166,38 +183,16 @@ func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
 		}
 		delete(s.Turns, key)
 		s.dirty = true
-		if err := h.finishTurn(tx, s, t, chat.Address{}, c.Call, end); err != nil {
-			return err
+		words, err := h.closeTurn(tx, s, t, end)
+		if err == nil {
+			err = h.postFor(tx, s, in.Address, store.Answer, c.Call, words)
 		}
-		words := end.Answer
-		if end.Trouble != "" {
-			words = "⚠️ " + end.Trouble
-		} else if end.Stopped || len(t.Owed) == 0 || t.Reacted {
-			return nil
-		}
-		err := h.answerFor(tx, s, in, c.Call, words)
 		if _, ok := errors.AsType[*outbox.CapError](err); ok {
 			capped, err = err, nil // the turn is over all the same
 		}
 		return err
 	})
 	return errors.Join(err, h.warnOfCap(capped))
-}
-
-// answerFor is sayFor under the cap.
-func (h *Hub) answerFor(tx *store.Tx, s *session, in store.Peer, call, markdown string) error {
-	letter, label, err := h.letterFor(tx, s, in.Address)
-	if err != nil || strings.TrimSpace(markdown) == "" {
-		return err
-	}
-	letter.Purpose, letter.Call = store.Answer, call
-	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
-		return err
-	}
-	if _, err := h.out.Post(tx, letter); err != nil {
-		return err
-	}
-	return h.noteSpeaker(tx, s, in.Key)
 }
 
 // Say is the agent's answer to a command, whether or not a turn is running.

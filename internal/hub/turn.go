@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -95,10 +96,10 @@ func (h *Hub) checkMirror(tx *store.Tx, s *session, t *turn) error {
 // a session of its own, so its words count for the agent's turn there.
 func (h *Hub) creditTurns(speaker *session, in chat.Address, onlyReacted bool) {
 	for _, s := range h.sessions {
-		t := s.Turns[in.JID]
+		t, _ := s.turnIn(in)
 		if s == speaker && s.Turn != nil {
 			t = s.Turn
-		} else if h.listens(speaker) {
+		} else if speaker.Project != AgentProject {
 			continue
 		}
 		if t == nil || !slices.ContainsFunc(t.Owed, in.Is) {
@@ -186,6 +187,11 @@ func (h *Hub) letterFor(tx *store.Tx, s *session, in chat.Address) (outbox.Lette
 
 // sayFor posts Markdown in a session's name.
 func (h *Hub) sayFor(tx *store.Tx, s *session, in chat.Address, call, markdown string) error {
+	return h.postFor(tx, s, in, "", call, markdown)
+}
+
+// postFor is sayFor with a purpose other than the session's usual one.
+func (h *Hub) postFor(tx *store.Tx, s *session, in chat.Address, purpose store.Purpose, call, markdown string) error {
 	if in.IsZero() || strings.TrimSpace(markdown) == "" {
 		return nil
 	}
@@ -196,7 +202,7 @@ func (h *Hub) sayFor(tx *store.Tx, s *session, in chat.Address, call, markdown s
 	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
 		return err
 	}
-	letter.Call = call
+	letter.Call, letter.Purpose = call, cmp.Or(purpose, letter.Purpose)
 	if _, err := h.out.Post(tx, letter); err != nil {
 		return err
 	}
@@ -210,8 +216,17 @@ type Ending struct {
 	Stopped bool   `json:"stopped,omitempty"`
 }
 
-// finishTurn closes a turn's progress line and says what is left to say.
+// finishTurn closes a turn and says what is left to say.
 func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, call string, end Ending) error {
+	words, err := h.closeTurn(tx, s, t, end)
+	if err != nil {
+		return err
+	}
+	return h.sayFor(tx, s, to, call, words)
+}
+
+// closeTurn closes a turn's progress line, and returns what is left to say.
+func (h *Hub) closeTurn(tx *store.Tx, s *session, t *turn, end Ending) (string, error) {
 	for _, in := range t.Owed {
 		tx.OnCommit(func() { h.signs.answered(in) })
 	}
@@ -224,10 +239,7 @@ func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, cal
 	case len(t.Owed) == 0 || t.Reacted:
 		words = ""
 	}
-	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped); err != nil {
-		return err
-	}
-	return h.sayFor(tx, s, to, call, words)
+	return words, h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped)
 }
 
 // cutTurns closes the turns of a session that has ended.

@@ -3,9 +3,7 @@ package ops
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
@@ -63,6 +61,12 @@ var (
 	Progress = forAgent("progress", func(c *call, a TurnArgs) (Text, error) {
 		return "", c.Hub.Progress(c.Caller, c.chat, a.Tool, a.Input)
 	})
+	Approve = forAgent("approve", func(c *call, a TurnArgs) (Yes, error) {
+		c.Hub.SettleSpellings(c.ctx)
+		c.Project = a.Folder // the prompt names it
+		yes, err := c.Hub.Approve(c.ctx, c.Caller, c.chat, relay.ToolCall{Tool: a.Tool, Input: a.Input})
+		return Yes(yes), err
+	})
 	Consult = forAgent("consult", func(c *call, a TurnArgs) (Answer, error) {
 		p, err := c.Hub.Consult(c.ctx, c.Caller, choiceOf(c.chat.Address, a.Question, a.Options))
 		return Answer{Answered: p.Outcome == store.Answered, Text: p.Answer}, err
@@ -75,21 +79,10 @@ var (
 	})
 )
 
-// Approve is Permit in the name of a chat's folder.
-var Approve = forAgent("approve", func(c *call, a TurnArgs) (Yes, error) {
-	c.Project = a.Folder
-	verdict, err := Permit.handle(c, &relay.ToolCall{Tool: a.Tool, Input: a.Input})
-	return verdict == Text("allow"), err
-})
-
 // choiceOf makes a poll of a question that no tool has checked. What would not
 // fit one is asked in plain words, for a typed answer.
 func choiceOf(in chat.Address, question string, options []string) relay.Choice {
-	const labelRoom = 35
-	unfit := func(option string) bool { return option == "" || utf8.RuneCountInString(option) > maxOption }
-	different := len(slices.Compact(slices.Sorted(slices.Values(options))))
-	if utf8.RuneCountInString(question) > maxQuestion-labelRoom || slices.ContainsFunc(options, unfit) ||
-		different < 2 || different > maxOptions || different != len(options) {
+	if checkPoll(question, options) != nil {
 		return relay.Choice{In: in, Question: markup.Line(strings.Join(append([]string{question}, options...), " • "), markup.MaxPart/2)}
 	}
 	return relay.Choice{In: in, Question: question, Options: options}

@@ -24,10 +24,23 @@ var Permit = define(Op{Name: "permit"}, func(c *call, call relay.ToolCall) (Text
 
 // WhatsApp's limits on a poll.
 const (
-	maxQuestion = 255
+	maxQuestion = 255 - 35 // less room for a label
 	maxOption   = 100
 	maxOptions  = 12
 )
+
+func checkPoll(question string, options []string) error {
+	unfit := func(option string) bool {
+		return strings.TrimSpace(option) == "" || utf8.RuneCountInString(option) > maxOption
+	}
+	switch different := len(slices.Compact(slices.Sorted(slices.Values(options)))); {
+	case strings.TrimSpace(question) == "" || utf8.RuneCountInString(question) > maxQuestion:
+		return chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", maxQuestion)
+	case different < 2 || different > maxOptions || different != len(options) || slices.ContainsFunc(options, unfit):
+		return chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", maxOptions, maxOption)
+	}
+	return nil
+}
 
 // AskArgs are the arguments of Ask.
 type AskArgs struct {
@@ -55,15 +68,8 @@ var Ask = define(Op{
 	Summary: "Ask a question in a WhatsApp chat as a one-tap poll. Returns the choice or a typed answer; " +
 		"after 50 seconds it returns without one, and the answer arrives later as a message.",
 }, func(c *call, a AskArgs) (Answer, error) {
-	const labelRoom = 35
-	unfit := func(option string) bool {
-		return strings.TrimSpace(option) == "" || utf8.RuneCountInString(option) > maxOption
-	}
-	switch different := len(slices.Compact(slices.Sorted(slices.Values(a.Options)))); {
-	case strings.TrimSpace(a.Question) == "" || utf8.RuneCountInString(a.Question) > maxQuestion-labelRoom:
-		return Answer{}, chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", maxQuestion-labelRoom)
-	case different < 2 || different > maxOptions || different != len(a.Options) || slices.ContainsFunc(a.Options, unfit):
-		return Answer{}, chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", maxOptions, maxOption)
+	if err := checkPoll(a.Question, a.Options); err != nil {
+		return Answer{}, err
 	}
 	p, err := c.Hub.Choose(c.ctx, c.Caller, c.chat, a.Question, a.Options)
 	if p.Outcome != store.Answered {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"runtime/debug"
 	"slices"
 
 	"whatsapp-channel/access"
@@ -29,6 +30,13 @@ func Tools() []*Op {
 		Reply.Op, React.Op, Download.Op, Fetch.Op, EditMessage.Op, GetStatus.Op, Wait.Op, ListChats.Op, Search.Op,
 		ListContacts.Op, Transcribe.Op, Ask.Op, Draft.Op, Remind.Op, SaveTemplate.Op, ManageAccess.Op,
 	}
+}
+
+// NeedsNoPrompt reports whether a client may call a tool unasked: it answers a chat
+// that may write, reads what may be read, or does nothing without an admin's yes.
+// A new tool is not such a one until it is read-only or named here.
+func (op *Op) NeedsNoPrompt() bool {
+	return op.ReadOnly || slices.Contains([]*Op{Reply.Op, React.Op, EditMessage.Op, Ask.Op, Wait.Op, Draft.Op, ManageAccess.Op}, op)
 }
 
 // Named returns the operation with this name, tool or not, or nil.
@@ -122,9 +130,9 @@ type call struct {
 // Run validates, authorises, runs and audits one call.
 func (op *Op) Run(ctx context.Context, env Env, caller hub.Caller, raw json.RawMessage) (result Result, err error) {
 	defer func() {
-		if fault := recover(); fault != nil { // it must not take the link down with it
-			env.Log.Error("operation failed", "op", op.Name, "panic", fault)
-			result, err = nil, fmt.Errorf("%s failed with an internal error: %v", op.Name, fault)
+		if fault := recover(); fault != nil { // the call would be put to each next holder in turn, and end them all
+			env.Log.Error("an operation has panicked", "op", op.Name, "panic", fault, "stack", string(debug.Stack()))
+			result, err = nil, fmt.Errorf("%s met a fault in whatsapp-channel itself. For details, run: whatsapp-channel log", op.Name)
 		}
 		if chat.NotAllowed.Is(err) || chat.NotApproved.Is(err) {
 			env.Log.Warn("refused", "op", op.Name, "project", caller.Project, "why", err)

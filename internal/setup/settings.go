@@ -17,14 +17,11 @@ import (
 // hookSeconds is a bound for Claude Code to keep. The hook keeps a shorter one itself.
 const hookSeconds = 5
 
-// preAllowed returns the tools that need no prompt: they answer a chat that may
-// write, read what may be read, or do nothing without an admin's yes. A new tool
-// is not among them until it is read-only or named here.
+// preAllowed returns the tools that setup lets Claude Code call without a prompt.
 func preAllowed() []string {
-	named := []*ops.Op{ops.Reply.Op, ops.React.Op, ops.EditMessage.Op, ops.Ask.Op, ops.Wait.Op, ops.Draft.Op, ops.ManageAccess.Op}
 	var names []string
 	for _, op := range ops.Tools() {
-		if op.ReadOnly || slices.Contains(named, op) {
+		if op.NeedsNoPrompt() {
 			names = append(names, op.Name)
 		}
 	}
