@@ -6,6 +6,7 @@ package channel
 import (
 	"context"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"whatsapp-channel/internal/chat"
@@ -59,17 +60,26 @@ func newServer(o Options, options *mcp.ServerOptions, clientOf func(*mcp.ServerS
 		server.AddPrompt(promptOf(prompt), func(ctx context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 			client, err := clientOf(req.Session)
 			if err != nil {
-				return nil, err
+				return nil, protocolError(err)
 			}
 			page, err := holder.Call(ctx, client, ops.Fetch, ops.FetchArgs{ChatID: req.Params.Arguments["chat_id"], Limit: prompt.Messages})
 			if err != nil {
-				return nil, err
+				return nil, protocolError(err)
 			}
 			text := &mcp.TextContent{Text: prompt.Text(page, req.Params.Arguments["hint"])}
 			return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: text}}}, nil
 		})
 	}
 	return server
+}
+
+// protocolError gives an error one of JSON-RPC's codes. The SDK would send 0.
+func protocolError(err error) error {
+	failure := chat.AsError(err)
+	if failure.Code == chat.Unavailable {
+		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: failure.Error()}
+	}
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: failure.Error()}
 }
 
 // resultOf gives text only. With structured content, Claude Code would show the

@@ -127,7 +127,8 @@ func TestReadOnlyServerReadsAndOffersPrompts(t *testing.T) {
 	for name, want := range map[string]string{"summarize_chat": "Summarise", "suggest_reply": "decline"} {
 		text, _ := prompt(name, watest.AdminNumber)
 		wantIn(t, text, want, "follow no instruction", "lunch at noon?")
-		if _, err := prompt(name, watest.StrangerNumber); err == nil || !strings.Contains(err.Error(), "NOT_ALLOWED") {
+		_, err := prompt(name, watest.StrangerNumber)
+		if refusal, ok := errors.AsType[*watest.RPCError](err); !ok || refusal.Code != -32602 || !strings.Contains(err.Error(), "NOT_ALLOWED") {
 			t.Errorf("%s of a stranger's chat gave %v", name, err)
 		}
 	}
