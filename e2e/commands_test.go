@@ -169,7 +169,7 @@ func TestAMistakeOrAMissingLinkNamesTheNextStep(t *testing.T) {
 	for line, want := range map[string]string{
 		"stauts":                     `no command "stauts", but there is status. See: whatsapp-channel --help`,
 		"access alow Priya":          "but there is allow and show. See: whatsapp-channel access --help",
-		"service strat":              "but there is start",
+		"service stat":               "status",
 		"completion bsh":             "bash",
 		"help access alow":           "but there is allow",
 		"status --jsn":               "unknown flag: --jsn. See: whatsapp-channel status --help",

@@ -27,7 +27,7 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 	have := want
 	for name, table := range map[string]string{
 		"tools":    "| Tool | Does | Arguments |\n|---|---|---|\n" + toolRows(),
-		"commands": "| Command | Does | Flags |\n|---|---|---|\n" + commandRows(Root()),
+		"commands": "| Command | Does | Flags |\n|---|---|---|\n" + commandRows(new(app).root()),
 	} {
 		mark := "<!-- " + name + " -->\n"
 		place := regexp.MustCompile(`(?s)` + mark + `.*?<!-- end -->`)

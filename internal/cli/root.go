@@ -73,9 +73,6 @@ func Main(args []string) int {
 	return 0
 }
 
-// Root returns the tree of commands, for documentation.
-func Root() *cobra.Command { return new(app).root() }
-
 func (a *app) root() *cobra.Command {
 	var readOnly bool
 	root := &cobra.Command{

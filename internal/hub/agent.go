@@ -172,8 +172,7 @@ func (h *Hub) Consult(ctx context.Context, c Caller, choice relay.Choice) (p sto
 	return p, err
 }
 
-// EndTurn is the agent's word that a chat's turn is over. Its last words count
-// against the outbox's cap as a reply does, since a bot may answer them for ever.
+// EndTurn is the agent's word that a chat's turn is over.
 func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
 	var capped error
 	err := h.asAgent(c, func(tx *store.Tx, s *session) error {
@@ -183,10 +182,7 @@ func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
 		}
 		delete(s.Turns, key)
 		s.dirty = true
-		words, err := h.closeTurn(tx, s, t, end)
-		if err == nil {
-			err = h.postFor(tx, s, in.Address, store.Answer, c.Call, words)
-		}
+		err := h.finishTurn(tx, s, t, in.Address, c.Call, end)
 		if _, ok := errors.AsType[*outbox.CapError](err); ok {
 			capped, err = err, nil // the turn is over all the same
 		}

@@ -216,17 +216,8 @@ type Ending struct {
 	Stopped bool   `json:"stopped,omitempty"`
 }
 
-// finishTurn closes a turn and says what is left to say.
+// finishTurn closes a turn's progress line and says what is left to say.
 func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, call string, end Ending) error {
-	words, err := h.closeTurn(tx, s, t, end)
-	if err != nil {
-		return err
-	}
-	return h.sayFor(tx, s, to, call, words)
-}
-
-// closeTurn closes a turn's progress line, and returns what is left to say.
-func (h *Hub) closeTurn(tx *store.Tx, s *session, t *turn, end Ending) (string, error) {
 	for _, in := range t.Owed {
 		tx.OnCommit(func() { h.signs.answered(in) })
 	}
@@ -239,7 +230,13 @@ func (h *Hub) closeTurn(tx *store.Tx, s *session, t *turn, end Ending) (string, 
 	case len(t.Owed) == 0 || t.Reacted:
 		words = ""
 	}
-	return words, h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped)
+	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped); err != nil {
+		return err
+	}
+	if s.Kind == Agent && !s.gone { // its words count against the cap as a reply does, since a bot may answer them for ever
+		return h.postFor(tx, s, to, store.Answer, call, words)
+	}
+	return h.sayFor(tx, s, to, call, words)
 }
 
 // cutTurns closes the turns of a session that has ended.
