@@ -3,6 +3,7 @@ package markup
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
 	gfm "github.com/yuin/goldmark/extension/ast"
@@ -38,7 +39,7 @@ func (p *page) inline(n ast.Node, open style) string {
 		return p.code(n, open)
 	case *ast.Emphasis:
 		if n.Level == 2 {
-			return p.styled(n, open, bold)
+			return p.bold(n, open)
 		}
 		return p.styled(n, open, italic)
 	case *gfm.Strikethrough:
@@ -56,6 +57,17 @@ func (p *page) inline(n ast.Node, open style) string {
 		return "☐ "
 	}
 	return p.inlines(n, open)
+}
+
+// bold sets a label off from a word that follows it at once, since WhatsApp ends
+// no mark before a letter.
+func (p *page) bold(n ast.Node, open style) string {
+	s := p.styled(n, open, bold)
+	last, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(s, string(bold)))
+	if next, ok := n.NextSibling().(*ast.Text); ok && endsLabel(last) && startsAlphanumeric(next.Value(p.source)) {
+		s += " "
+	}
+	return s
 }
 
 // styled puts the children of n between marks. On WhatsApp a mark ends with its

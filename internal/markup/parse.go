@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
@@ -180,15 +181,16 @@ type emphasisParser struct{ parser.InlineParser }
 
 func (e emphasisParser) Parse(block ast.Node, r text.Reader, pc parser.Context) ast.Node {
 	before := r.PrecendingCharacter()
-	line, _ := r.PeekLine()
+	line, at := r.PeekLine()
 	if n := dunderLength(line); n > 0 {
 		return takeText(r, n)
 	}
+	label := closesLabel(pc.LastDelimiter(), r.Source()[:at.Start])
 	n := e.InlineParser.Parse(block, r, pc)
 	if d, ok := n.(*parser.Delimiter); ok && d.Char == '*' {
 		after := line[d.Length:]
 		d.CanOpen = d.CanOpen && starsCanOpen(before, d.Length, after)
-		d.CanClose = d.CanClose && starsCanClose(before, d.Length, after)
+		d.CanClose = (d.CanClose || d.Length == 2 && label) && starsCanClose(before, d.Length, after)
 	}
 	return n
 }
@@ -224,5 +226,18 @@ func starsCanClose(before rune, stars int, after []byte) bool {
 	}
 	return before != '/' && !startsAlphanumeric(bytes.TrimPrefix(after, []byte(".")))
 }
+
+// closesLabel is true in **Note:**text, which Markdown's own rules leave as stars.
+func closesLabel(opener *parser.Delimiter, before []byte) bool {
+	const longestLabel = 200
+	if opener == nil || opener.Length != 2 || len(before)-opener.Segment.Stop > longestLabel {
+		return false
+	}
+	label := before[opener.Segment.Stop:]
+	last, _ := utf8.DecodeLastRune(label)
+	return endsLabel(last) && !bytes.ContainsAny(label, "(){}=\n")
+}
+
+func endsLabel(r rune) bool { return strings.ContainsRune(":.!?：。！？", r) }
 
 func startsAlphanumeric(s []byte) bool { return len(s) > 0 && isAlphanumeric(rune(s[0])) }
