@@ -72,6 +72,8 @@ func (s *signs) run(ctx context.Context) {
 		case <-s.wake:
 		case <-renew:
 		}
+		// What was queued is pushed at start-up, before there is a connection.
+		_ = s.link.WaitReady(ctx) // show logs a failure
 		s.show(ctx, shown)
 		select {
 		case <-ctx.Done():
