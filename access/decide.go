@@ -94,6 +94,19 @@ func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
 	return allow(false)
 }
 
+// InDoubt reports whether a refusal of m may be overturned, because its sender
+// could be a number that WhatsApp has not been asked about: under a hidden id, or
+// spelt otherwise. Spellings differ only in what precedes the subscriber's digits.
+func (p *Policy) InDoubt(m chat.Message) bool {
+	const subscriberDigits = 6
+	if p.IsSelf(m.Sender) || m.Chat.IsGroup() && !p.groups.Has(m.Chat) {
+		return false
+	}
+	digits := m.Sender.JID.User()
+	ending := digits[max(0, len(digits)-subscriberDigits):]
+	return slices.ContainsFunc(p.unsettled, func(j chat.JID) bool { return m.Sender.JID.IsLID() || strings.HasSuffix(j.User(), ending) })
+}
+
 // whyClosed says why a chat may not write.
 func (p *Policy) whyClosed(c chat.Address) string {
 	switch spelling := p.Spelling(c.JID); {
@@ -202,9 +215,6 @@ func (p *Policy) Readable() chat.Scope {
 	}
 	return p.kept
 }
-
-// Writable returns the chats that MayWrite allows. The caller must not change it.
-func (p *Policy) Writable() chat.Scope { return p.writable }
 
 // Keeps reports whether a chat may be archived. It goes by the last valid file,
 // so that a slip of the pen loses no messages.

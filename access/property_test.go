@@ -116,7 +116,7 @@ func FuzzPolicy(f *testing.F) {
 		}
 		for _, c := range []chat.Address{me, ann, bob, unlisted, team} {
 			read, write := p.MayRead(c).Allowed, p.MayWrite(c).Allowed
-			if read != p.Readable().Has(c) || write != p.Writable().Has(c) || write && !p.Keeps(c) || p.IsAdminChat(c) && !write {
+			if read != p.Readable().Has(c) || write && !p.Keeps(c) || p.IsAdminChat(c) && !write {
 				t.Fatalf("the rights of %s disagree", c)
 			}
 		}

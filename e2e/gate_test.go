@@ -127,10 +127,21 @@ func TestWhatsAppSettlesSpellings(t *testing.T) {
 	wantIn(t, claude.Call("get_status", nil), "+15555550199 is not on WhatsApp")
 	other.WantNothing()
 
+	argentina := w.NewPhone("5491155550001", "Ana", waserver.AlsoSpelled("541155550001"))
 	w.Server.FailLookups(true)
 	w.MustRun("access", "allow", "+54", "11", "5555", "0001")
 	w.WaitLog("cannot ask WhatsApp about the numbers")
 	wantIn(t, claude.Call("get_status", nil), "such as +541155550001")
+	argentina.Send("xfirst", waserver.HideNumber())
+	argentina.Send("xsecond")
+	w.Stranger.Send("xstranger", waserver.HideNumber())
+	wantHeard(t, claude, brazil, "admin", "nobody waits for them")
+	w.Server.FailLookups(false)
+	wantNext(t, claude, "xfirst")
+	wantNext(t, claude, "xsecond")
+	wantHeard(t, claude, brazil, "admin", "and no stranger got in")
+	w.Eventually("the stranger's text to be in no file", func() bool { return len(onDisk(w, "xstranger")) == 0 })
+	w.Stranger.WantNothing()
 }
 
 func TestGroups(t *testing.T) {

@@ -10,8 +10,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/waserver"
+	"whatsapp-channel/store"
 )
 
 func plantFile(t *testing.T, content []byte, path ...string) string {
@@ -21,6 +23,24 @@ func plantFile(t *testing.T, content []byte, path ...string) string {
 		t.Fatal(err)
 	}
 	return full
+}
+
+// sentAgo puts an earlier reply to the admin in the archive, and returns its id.
+func sentAgo(t *testing.T, w *watest.World, age time.Duration) string {
+	t.Helper()
+	db, err := store.Open(w.Dir.Archive(watest.OwnerNumber))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	m := chat.Message{
+		ID: "OLD" + age.String(), Time: time.Now().Add(-age), FromMe: true, Ours: true, Kind: chat.Text, Text: "earlier",
+		Chat: chat.AddressOf(watest.AdminNumber + "@s.whatsapp.net"), Sender: chat.AddressOf(watest.OwnerNumber + "@s.whatsapp.net"),
+	}
+	if err := db.Update(func(tx *store.Tx) error { _, _, err := tx.Add(m); return err }); err != nil {
+		t.Fatal(err)
+	}
+	return m.ID
 }
 
 func TestReplyFormatsSplitsAndEdits(t *testing.T) {
@@ -68,6 +88,9 @@ func TestReplyFormatsSplitsAndEdits(t *testing.T) {
 	wantIn(t, claude.Call("edit_message", on(mine.ID, "text", "**done**")), mine.ID)
 	wantEqual(t, w.Admin.WaitFor("*done*").EditOf, mine.ID)
 	wantError(t, claude, "NOT_ALLOWED", "edit_message", on(theirs, "text", "words in their mouth"))
+	wantError(t, claude, "INVALID", "edit_message", on(sentAgo(t, w, 16*time.Minute), "text", "too late"))
+	claude.Call("edit_message", on(sentAgo(t, w, 14*time.Minute), "text", "just in time"))
+	w.Admin.WaitFor("just in time")
 	wantError(t, claude, "NOT_FOUND", "react", on("NOSUCH", "emoji", "👍"))
 	for _, wrong := range []string{"ok", "é", "👍👍", ":+1:"} {
 		wantError(t, claude, "INVALID", "react", on(theirs, "emoji", wrong))

@@ -16,13 +16,14 @@ import (
 
 func TestSignsOfLife(t *testing.T) {
 	w := start(t)
-	w.Serve()
+	earlier := w.Serve()
 	w.Admin.SetTimer(24 * time.Hour)
 	id := w.Admin.Send("anyone there?")
 	w.WaitAcked()
 	if slices.ContainsFunc(w.Admin.Signals(), func(s waserver.Signal) bool { return s.Kind != waserver.Delivered }) {
 		t.Errorf("with no session there were signs: %v", w.Admin.Signals())
 	}
+	earlier.Kill() // the timer must outlast it, and the signs wait for the next connection
 
 	claude := w.Session(t)
 	event := claude.WaitFor("anyone there?")
@@ -67,8 +68,9 @@ func TestAPersonalNumberShowsOthersOnlyLabelledReplies(t *testing.T) {
 	wantMeta(t, inGroup, map[string]string{"unseen_before": "2"})
 	w.Guest.Send("psst")
 	direct := wantNext(t, claude, "psst")
-	w.Owner.Send("note to self")
-	own := wantNext(t, claude, "note to self")
+	w.Owner.Send("🤖 from another linked program", waserver.FromDevice(7))
+	w.Owner.Send("🤖 note to self")
+	own := wantNext(t, claude, "🤖 note to self")
 	w.Owner.WaitSignal(waserver.Typing) // any for the guest would have gone by now
 
 	for phone, events := range map[*watest.Phone][]watest.Event{w.Guest: {inGroup, direct}, w.Owner: {own}} {

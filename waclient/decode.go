@@ -53,6 +53,7 @@ func (d decoder) envelope(ctx context.Context, info *types.MessageInfo) (m chat.
 		SenderName: pushName(info.PushName),
 		Time:       info.Timestamp,
 		FromMe:     d.people.isSelf(info.Sender),
+		FromPhone:  d.people.isPhone(info.Sender),
 	}
 	if m.FromMe || info.Chat.Server == types.GroupServer {
 		m.Chat = d.people.address(ctx, info.Chat, info.RecipientAlt)

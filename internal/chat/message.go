@@ -49,6 +49,7 @@ type Message struct {
 	SenderName string
 	Time       time.Time
 	FromMe     bool // the account wrote it, on any of its devices
+	FromPhone  bool // on its phone, which no program can be; not archived
 	Ours       bool // this program sent it
 
 	Kind        Kind

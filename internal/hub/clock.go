@@ -33,6 +33,7 @@ type chore struct {
 func (h *Hub) keepTime(ctx context.Context) {
 	chores := []chore{
 		{name: "sessions", do: h.tendSessions},
+		{name: "unconfirmed senders", do: h.resolveDoubts},
 		{name: "parked messages", do: h.unpark},
 		{name: "stray messages", every: tick / 2, do: h.recallStrays},
 		{name: "queue", do: h.dispatchAll},

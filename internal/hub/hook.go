@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
@@ -160,24 +161,42 @@ func (h *Hub) beginDeskTurn(tx *store.Tx, s *session) error {
 
 // beginChannelTurn begins the turn of the pushes that a prompt holds. They may be
 // another channel's, and then it is like the desk's.
+//
+// If a turn is still at work, it was either interrupted, which no hook reports, or
+// it has been handed these pushes and goes on. In doubt it is the latter: the desk's
+// turn stays at the desk, and another chat's is shown to no one but an admin.
 func (h *Hub) beginChannelTurn(tx *store.Tx, s *session, prompt string) error {
-	stop := s.Turn != nil && !s.Turn.Working && s.Turn.Stop // it came while the turn was only expected
-	if err := h.beginDeskTurn(tx, s); err != nil {
+	pushes, err := untaken(tx, s)
+	if err != nil {
 		return err
 	}
-	pushes, err := untaken(tx, s)
 	pushes = slices.DeleteFunc(pushes, func(d store.Delivery) bool {
 		return !strings.Contains(prompt, `message_id="`+markup.Attribute(d.MessageID)+`"`)
 	})
 	if len(pushes) == 0 {
+		return h.beginDeskTurn(tx, s)
+	}
+	slices.SortFunc(pushes, func(a, b store.Delivery) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.Listening, s.dirty = true, true
+	last := *cmp.Or(s.Turn, &turn{})
+	if last.Working && last.atDesk() {
+		s.Taken = pushes[len(pushes)-1].Seq // only a reply answers them; else their chat is told
+		return nil
+	}
+	if err := h.leaveTurn(tx, s); err != nil {
 		return err
 	}
 	// The client has dropped any push before these, so the turn's end must leave it unseen.
-	first := slices.MinFunc(pushes, func(a, b store.Delivery) int { return cmp.Compare(a.Seq, b.Seq) })
-	s.Listening, s.Taken = true, first.Seq-1
-	err = h.beginTurn(tx, s, pushes)
-	s.Turn.Working, s.Turn.Stop = true, stop
-	return err
+	s.Taken = pushes[0].Seq - 1
+	if err := h.beginTurn(tx, s, pushes); err != nil {
+		return err
+	}
+	t := s.Turn
+	t.Working, t.Stop = true, last.Stop && !last.Working // it came while the turn was only expected
+	if last.Working && !t.Mirror.Is(last.Mirror) && !h.policy.IsAdminChat(t.Mirror) {
+		t.Mirror = chat.Address{}
+	}
+	return nil
 }
 
 // leaveTurn drops a turn that will see no end: it was interrupted, or it was

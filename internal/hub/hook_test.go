@@ -114,6 +114,31 @@ func TestDeskWorkStaysAtTheDesk(t *testing.T) {
 	})
 }
 
+func TestAPushThatJoinsATurnDoesNotOpenIt(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(submitted("read my diary"))
+		shop.hook(pushOf(sc.write(admin, "meanwhile")))
+		shop.hook(running("cat diary"))
+		sc.pass(15 * time.Second)
+		shop.hook(finished("desk"))
+		shop.hook(finished("still the desk"))
+		sc.wantTold(admin)
+		shop.read()
+		sc.pass(silentAfter + 5*time.Second)
+		sc.wantTold(admin, "No sign of life")
+
+		team := chat.AddressOf("120363555000000001@g.us")
+		inTeam := func(m *chat.Message) { m.Chat = team }
+		sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+		sc.write(admin, "/use shop", inTeam)
+		shop.hook(pushOf(sc.write(admin, "the salaries?")))
+		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
+		shop.hook(finished("about both"))
+		sc.wantTold(team, "now talks to shop")
+	})
+}
+
 func TestWhoMayWatchATurn(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")

@@ -13,6 +13,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -50,6 +51,7 @@ type Hub struct {
 	preparing map[int64]bool
 	skip      map[queue]int64 // its deliveries up to here have no taker
 	recalled  map[store.Key]recall
+	doubts    doubts
 	guests    outbox.Cap
 	lastHeld  time.Time
 	clock     *time.Timer
@@ -75,7 +77,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 			return err
 		}
 		h.parked = len(parked) > 0
-		return h.inherit(tx)
+		return errors.Join(h.inheritDoubts(tx), h.inherit(tx))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"time"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
@@ -24,6 +25,9 @@ func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 		return err // the gate may not have had its answer
 	}
 	return h.step(func(tx *store.Tx) error {
+		if err := h.resolveDoubts(tx); err != nil { // they came first
+			return err
+		}
 		for _, m := range messages {
 			if err := h.receive(tx, m); err != nil {
 				return err
@@ -33,6 +37,7 @@ func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 	})
 }
 
+// receive takes a message through the gate and the archive to its chat's queue.
 func (h *Hub) receive(tx *store.Tx, m chat.Message) error {
 	in, err := tx.Meet(m.Chat)
 	if err != nil {
@@ -53,6 +58,9 @@ func (h *Hub) receive(tx *store.Tx, m chat.Message) error {
 	stored, live, err := h.archive(tx, m)
 	if err != nil {
 		return err
+	}
+	if !verdict.Allowed && h.policy.InDoubt(m) {
+		return h.doubt(tx, in, m)
 	}
 	if m.Kind == chat.Edit || m.Kind == chat.Deletion {
 		if !live {
@@ -164,10 +172,11 @@ func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) erro
 // isForClaude sets aside what is admitted but not meant for us: talk among a
 // group's members, reactions to other people, and another linked copy's output.
 func (h *Hub) isForClaude(tx *store.Tx, d *store.Delivery, m chat.Message) (bool, error) {
-	if m.FromMe && !m.Forwarded && !m.Kind.IsChange() &&
-		(strings.HasPrefix(m.Text, outbox.Mark) && m.Text != outbox.Mark || strings.HasPrefix(m.Text, relay.PermissionHeading)) {
+	if fromAnotherCopy(m) {
 		h.log.Info("refused", "chat", m.Chat, "why", "it is labelled as Claude's, so another linked program wrote it")
-		return false, nil
+		// That copy will say the same of this warning, so it must be rare.
+		return false, h.out.Warn(tx, "labelled", h.now.Add(-time.Hour), "A message from another linked device begins as Claude's do, "+
+			"so it was not passed on. If you wrote it, send it from the phone or begin it otherwise.")
 	}
 	if m.Kind == chat.Reaction && !markup.IsEmoji(m.Text) {
 		return false, nil // taken back, or words that would pass for needing no answer
@@ -200,6 +209,13 @@ func (h *Hub) isForClaude(tx *store.Tx, d *store.Delivery, m chat.Message) (bool
 	}
 	route.LastRow = d.Row
 	return true, tx.SaveRoute(route)
+}
+
+// fromAnotherCopy reports whether a second copy of this program, linked to the same
+// account, may have written m. The two would answer each other for ever.
+func fromAnotherCopy(m chat.Message) bool {
+	labelled := strings.HasPrefix(m.Text, outbox.Mark) && m.Text != outbox.Mark || strings.HasPrefix(m.Text, relay.PermissionHeading)
+	return labelled && m.FromMe && !m.FromPhone && !m.Forwarded && !m.Kind.IsChange()
 }
 
 // ourMessage reports whether this program wrote a message, and for which session.

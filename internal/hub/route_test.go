@@ -96,6 +96,19 @@ func TestALateReplyFromTheDeskProvesNothing(t *testing.T) {
 	})
 }
 
+func TestALateReplyThatNamesThePushProvesThatASessionListens(t *testing.T) {
+	play(t, func(sc *scene) {
+		hidden := sc.open("hidden", withoutFlag)
+		id := sc.write(admin, "a long job")
+		hidden.want("a long job")
+		sc.leap(10 * time.Minute)
+		hidden.reply(admin, id, "done")
+		sc.open("shop")
+		sc.write(admin, "next")
+		hidden.want("next")
+	})
+}
+
 func TestCommands(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")

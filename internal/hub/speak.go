@@ -120,14 +120,15 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 	if err != nil {
 		return nil, err
 	}
-	// Words that come this late from a session that may lack the channel are as
-	// likely to be the desk's, so they prove nothing and cover only what they name.
-	unproven := answered.Session == s.ID && answered.Seq > 0 && !s.Listening
-	if late := h.now.Sub(answered.MovedAt) > silentAfter; unproven && !late {
-		s.Listening, s.dirty = true, true
-		clear(h.skip)
-	} else if unproven && speech.About == "" {
-		answered, found = store.Delivery{}, false
+	// From a session that may lack the channel, late words that name no message are
+	// as likely to be the desk's. They prove nothing and answer nothing.
+	if unproven := answered.Session == s.ID && answered.Seq > 0 && !s.Listening; unproven {
+		if speech.About == "" && h.now.Sub(answered.MovedAt) > silentAfter {
+			answered, found = store.Delivery{}, false
+		} else {
+			s.Listening, s.dirty = true, true
+			clear(h.skip)
+		}
 	}
 	if found {
 		answered.Session = s.ID

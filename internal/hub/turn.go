@@ -37,6 +37,9 @@ type turn struct {
 	blocked      bool // the phone knows that it waits at the terminal
 }
 
+// atDesk reports whether no push began the turn.
+func (t *turn) atDesk() bool { return t.Began.IsZero() }
+
 // beginTurn starts the turn that these pushes set off.
 func (h *Hub) beginTurn(tx *store.Tx, s *session, pushes []store.Delivery) error {
 	t := &turn{Began: h.now}
