@@ -12,7 +12,9 @@ func TestACopyIsOnlyForItsChatAndOnlyForItsTime(t *testing.T) {
 	play(t, func(sc *scene) {
 		id, _ := sc.open("shop").reply(admin, "", "private")
 		send := sc.wantTold(admin, "private")[0]
-		sc.must(sc.db.Update(func(tx *store.Tx) error { return tx.KeepCopy(send.ID, []byte("private"), id, time.Now().Add(time.Minute)) }))
+		sc.must(sc.db.Update(func(tx *store.Tx) error {
+			return tx.KeepCopy(send.ID, []byte("private"), id, time.Now().Add(time.Minute))
+		}))
 		wantCopy := func(asker chat.Address, want string) {
 			t.Helper()
 			if sent, err := sc.out.Copy(asker, id); string(sent) != want || err != nil {
