@@ -15,7 +15,7 @@ const (
 	starts   = 5
 	pings    = 200
 	backlog  = 5000
-	settling = 3 * time.Second
+	settling = 5 * time.Second
 	// pause lets a process finish with one message before the next is timed.
 	pause = 3 * time.Millisecond
 )

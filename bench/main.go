@@ -42,8 +42,8 @@ func start(t watest.TB, opts ...watest.Option) *watest.World {
 }
 
 // listening returns a session that has had a first push, and so is under way.
-func listening(t watest.TB, w *watest.World, opts ...watest.SessionOption) *watest.Session {
-	claude := w.Session(t, opts...)
+func listening(t watest.TB, w *watest.World) *watest.Session {
+	claude := w.Session(t)
 	w.Admin.Send("ready?")
 	claude.Reply(claude.WaitFor("ready?"), "ready")
 	return claude

@@ -53,6 +53,7 @@ func begin(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *term, err er
 		defer release()
 		var clients sync.WaitGroup
 		clients.Go(func() { t.accept(ctx, listener, &clients) })
+		clients.Go(func() { returnMemory(ctx) })
 		if err := t.env.Hub.Run(ctx); err != nil && !errors.Is(err, waclient.ErrPaired) {
 			log.Error("the link has stopped", "err", err)
 		}

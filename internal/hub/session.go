@@ -3,13 +3,11 @@ package hub
 import (
 	"cmp"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/proc"
 	"whatsapp-channel/store"
 )
@@ -125,10 +123,10 @@ func (h *Hub) Attach(p Profile, at Cursor) (<-chan Event, error) {
 
 // freeName names a session after its folder, with a number if that is taken.
 func (h *Hub) freeName(p Profile) string {
-	base := "agent"
-	if p.Kind != Agent {
-		base = markup.Line(filepath.Base(cmp.Or(p.Project, "remote")), 30)
+	if p.Project == AgentProject { // the agent and its children speak as one
+		return AgentProject
 	}
+	base := folder(cmp.Or(p.Project, "remote"))
 	name := base
 	// A passing `claude -p` must not push the name of a lasting session aside.
 	taken := func(s *session) bool { return s.Name == name && (s.Kind == Pull) == (p.Kind == Pull) }

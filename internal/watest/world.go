@@ -168,7 +168,7 @@ func (w *World) Env(extra ...string) []string {
 	base := []string{
 		"HOME=" + w.Home, "USERPROFILE=" + w.Home, "WHATSAPP_STATE_DIR=" + string(w.Dir),
 		"TMPDIR=" + w.Temp, "TMP=" + w.Temp, "TEMP=" + w.Temp, "PATH=" + path,
-		"GORACE=atexit_sleep_ms=0", // by default every exit takes a second
+		"GORACE=atexit_sleep_ms=0 exitcode=0", // by default every exit takes a second; reportCrash judges races
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
