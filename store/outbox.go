@@ -15,6 +15,7 @@ const (
 	Answer   Purpose = "answer"   // for a chat that may write; counts towards its cap
 	Notice   Purpose = "notice"   // the same, from this program, and not capped
 	Private  Purpose = "private"  // for an admin's direct chat only
+	Mirrored Purpose = "mirrored" // the same, from a model, and so capped
 	Approved Purpose = "approved" // an admin said yes to these very bytes
 )
 
@@ -63,7 +64,8 @@ func (tx *Tx) UnsentChats() ([]Key, error) {
 
 // AnswersSince counts the answers that were posted to a chat from this time on.
 func (tx *Tx) AnswersSince(to Key, start time.Time) (int, error) {
-	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM outbox WHERE purpose = 'answer' AND chat = ? AND posted_at >= ?`, to, millis(start))
+	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM outbox
+		WHERE purpose IN ('answer', 'mirrored') AND chat = ? AND posted_at >= ?`, to, millis(start))
 	return n, err
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -174,21 +173,15 @@ func (h *Hub) Consult(ctx context.Context, c Caller, choice relay.Choice) (p sto
 
 // EndTurn is the agent's word that a chat's turn is over.
 func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
-	var capped error
-	err := h.asAgent(c, func(tx *store.Tx, s *session) error {
+	return h.asAgent(c, func(tx *store.Tx, s *session) error {
 		t, key := s.turnIn(in.Address)
 		if t == nil {
 			return nil // the last holder did all but answer
 		}
 		delete(s.Turns, key)
 		s.dirty = true
-		err := h.finishTurn(tx, s, t, in.Address, c.Call, end)
-		if _, ok := errors.AsType[*outbox.CapError](err); ok {
-			capped, err = err, nil // the turn is over all the same
-		}
-		return err
+		return h.finishTurn(tx, s, t, in.Address, c.Call, end)
 	})
-	return errors.Join(err, h.warnOfCap(capped))
 }
 
 // Say is the agent's answer to a command, whether or not a turn is running.

@@ -3,6 +3,7 @@ package hub
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -85,6 +86,18 @@ func TestAFinalAnswerIsNotSentAfterAReply(t *testing.T) {
 		shop.reply(admin, "", "Hi.")
 		shop.hook(finished("I have replied."))
 		sc.wantTold(admin, "Hi.")
+	})
+}
+
+func TestFinalAnswersToABotMeetTheCap(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		for i := range 70 {
+			shop.hook(pushOf(sc.write(admin, "and you?")))
+			shop.hook(finished(fmt.Sprint("fine ", i)))
+		}
+		sc.wantTold(admin, append(slices.Repeat([]string{"fine"}, 60), "reached the cap")...)
+		shop.wantUnseen(0)
 	})
 }
 

@@ -93,11 +93,13 @@ func (h *Hub) warnOfCap(err error) error {
 	if !ok {
 		return err
 	}
+	return errors.Join(err, h.step(func(tx *store.Tx) error { return h.tellOfCap(tx, capped.To) }))
+}
+
+func (h *Hub) tellOfCap(tx *store.Tx, to store.Peer) error {
 	text := fmt.Sprintf("Claude has reached the cap of %s to %s, and further ones are refused for now. Is it talking to another bot?",
-		outbox.CapText, markup.Line(capped.To.Label(), 60))
-	return errors.Join(err, h.step(func(tx *store.Tx) error {
-		return h.out.Warn(tx, "cap "+string(capped.To.Address.JID), h.now.Add(-time.Hour), text)
-	}))
+		outbox.CapText, markup.Line(to.Label(), 60))
+	return h.out.Warn(tx, "cap "+string(to.Address.JID), h.now.Add(-time.Hour), text)
 }
 
 // spoke records that a caller has answered in a chat, and returns the deliveries

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -190,11 +189,11 @@ func (h *Hub) letterFor(tx *store.Tx, s *session, in chat.Address) (outbox.Lette
 
 // sayFor posts Markdown in a session's name.
 func (h *Hub) sayFor(tx *store.Tx, s *session, in chat.Address, call, markdown string) error {
-	return h.postFor(tx, s, in, "", call, markdown)
+	return h.postFor(tx, s, in, false, call, markdown)
 }
 
-// postFor is sayFor with a purpose other than the session's usual one.
-func (h *Hub) postFor(tx *store.Tx, s *session, in chat.Address, purpose store.Purpose, call, markdown string) error {
+// postFor is sayFor, and with capped counts the words as it would a reply's.
+func (h *Hub) postFor(tx *store.Tx, s *session, in chat.Address, capped bool, call, markdown string) error {
 	if in.IsZero() || strings.TrimSpace(markdown) == "" {
 		return nil
 	}
@@ -205,8 +204,13 @@ func (h *Hub) postFor(tx *store.Tx, s *session, in chat.Address, purpose store.P
 	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
 		return err
 	}
-	letter.Call, letter.Purpose = call, cmp.Or(purpose, letter.Purpose)
-	if _, err := h.out.Post(tx, letter); err != nil {
+	if letter.Call = call; capped {
+		letter.Purpose = map[store.Purpose]store.Purpose{store.Notice: store.Answer, store.Private: store.Mirrored}[letter.Purpose]
+	}
+	_, err = h.out.Post(tx, letter)
+	if full, ok := errors.AsType[*outbox.CapError](err); ok {
+		return h.tellOfCap(tx, full.To) // the turn is over all the same
+	} else if err != nil {
 		return err
 	}
 	return h.noteSpeaker(tx, s, letter.To.Key)
@@ -236,10 +240,7 @@ func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, cal
 	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped); err != nil {
 		return err
 	}
-	if s.Kind == Agent && !s.gone { // its words count against the cap as a reply does, since a bot may answer them for ever
-		return h.postFor(tx, s, to, store.Answer, call, words)
-	}
-	return h.sayFor(tx, s, to, call, words)
+	return h.postFor(tx, s, to, !s.gone, call, words) // a bot may answer them for ever
 }
 
 // cutTurns closes the turns of a session that has ended.

@@ -148,7 +148,7 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
 	policy := o.gate.Policy()
 	switch send.Purpose {
-	case store.Private:
+	case store.Private, store.Mirrored:
 		if !policy.IsAdminChat(to.Address) {
 			return chat.NotAllowed.Errorf("%s is no longer an admin", to.Address), nil
 		}

@@ -74,7 +74,7 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	} else if ids, err := Posted(tx, l.Call); len(ids) > 0 || err != nil {
 		return ids, err
 	}
-	if l.Purpose == store.Answer {
+	if l.Purpose == store.Answer || l.Purpose == store.Mirrored {
 		if err := checkCap(tx, l.To, len(l.Parts)); err != nil {
 			return nil, err
 		}

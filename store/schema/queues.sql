@@ -69,7 +69,7 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_copies ON outbox (copy_of) WHERE copy IS NOT NULL;
 CREATE INDEX outbox_copies_due ON outbox (copy_until) WHERE copy IS NOT NULL;
 CREATE INDEX outbox_waiting ON outbox (chat) WHERE content IS NOT NULL;
-CREATE INDEX outbox_answers ON outbox (chat, posted_at) WHERE purpose = 'answer';
+CREATE INDEX outbox_answers ON outbox (chat, posted_at) WHERE purpose IN ('answer', 'mirrored');
 CREATE INDEX outbox_prompts ON outbox (prompt) WHERE prompt > 0;
 
 CREATE TABLE prompts (
