@@ -119,8 +119,9 @@ func history(t watest.TB) {
 		pair.Kill()
 		claude := listening(t, w)
 		var searches, pushes []time.Duration
+		release() // it returns when the phone has packed everything; until then the server serves nothing
 		took := timed(func() {
-			for release(); len(pushes) == 0 || strings.Contains(claude.Call("get_status", nil), "syncing"); time.Sleep(50 * time.Millisecond) {
+			for ; len(pushes) == 0 || strings.Contains(claude.Call("get_status", nil), "syncing"); time.Sleep(50 * time.Millisecond) {
 				searches = append(searches, timed(func() { claude.Call("search_messages", watest.Args{"query": words.Word(0)}) }))
 				pushes = append(pushes, timed(func() { w.Admin.Send("hello"); claude.WaitFor("hello") }))
 			}
