@@ -57,7 +57,7 @@ func measureArchive(t watest.TB, size int, report func(name, figure string)) {
 		check(t, db.Update(func(tx *store.Tx) error { return tx.Import(batch...) }))
 	}
 	check(t, db.Close())
-	report("State folder", fmt.Sprintf("%.0f MB", float64(folderSize(t, string(w.Dir)))/1e6))
+	report("State folder", folderSize(t, w))
 	var starts []time.Duration
 	for range few {
 		starts = append(starts, toTools(t, w))
@@ -89,23 +89,23 @@ func measureArchive(t watest.TB, size int, report func(name, figure string)) {
 	report("Export the busiest chat, an eighth of all", ms(timed(func() { check(t, w.Command("export", busiest, "--json").Run()) })))
 }
 
-func folderSize(t watest.TB, dir string) (size int64) {
-	check(t, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+func folderSize(t watest.TB, w *watest.World) string {
+	var size int64
+	check(t, filepath.WalkDir(string(w.Dir), func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		info, err := entry.Info()
-		if err == nil {
+		if info, err := entry.Info(); err == nil { // a running program's file may just have gone
 			size += info.Size()
 		}
-		return err
+		return nil
 	}))
-	return size
+	return fmt.Sprintf("%.0f MB", float64(size)/1e6)
 }
 
 // history has a phone hand over its past at linking, while a session is in use.
 func history(t watest.TB) {
-	heading("Import at linking", "Messages a second", "Peak memory", "A search meanwhile", "Phone to push meanwhile")
+	heading("Import at linking", "Messages a second", "Peak memory", "A search meanwhile", "Phone to push meanwhile", "State folder")
 	for _, size := range sizes() {
 		var release func()
 		words := corpus.New(seed, size)
@@ -127,7 +127,7 @@ func history(t watest.TB) {
 			}
 		})
 		row(fmt.Sprintf("%d messages", size), fmt.Sprintf("%.0f", float64(size)/took.Seconds()), mib(memory(t, claude.Pid(), "VmHWM")),
-			ms(median(searches)), ms(median(pushes)))
+			ms(median(searches)), ms(median(pushes)), folderSize(t, w))
 	}
 }
 

@@ -53,13 +53,6 @@ func finish(t *testing.T, p *watest.Process, exit int) string {
 	return p.Stdout() + p.Stderr()
 }
 
-func scanWith(t *testing.T, w *watest.World, phone *watest.Phone) {
-	t.Helper()
-	if err := phone.Scan(t.Context(), w.QR()); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // installReal puts a real client on the PATH, with a model that only says "ok".
 func installReal(t *testing.T, w *watest.World, kind clients.Kind) clients.Client {
 	t.Helper()

@@ -72,6 +72,13 @@ func codeIn(t *testing.T, prompt string) string {
 	return rest[:5]
 }
 
+func scanWith(t *testing.T, w *watest.World, phone *watest.Phone) {
+	t.Helper()
+	if err := phone.Scan(t.Context(), w.QR()); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestTheWholeJob(t *testing.T) {
 	w := start(t)
 	claude := w.Session(t, watest.Project("shop"))

@@ -71,4 +71,6 @@ CREATE VIRTUAL TABLE search USING fts5 (
 	tokenize = "ascii tokenchars '_#@='"
 );
 INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
+-- Merging eight segments at a time, not four, rewrites each entry less often.
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
 CREATE VIRTUAL TABLE search_tokens USING fts5vocab (search, instance);
