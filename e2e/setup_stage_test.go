@@ -44,15 +44,6 @@ func (c console) answer(question, line string) {
 	}
 }
 
-// finish waits for a command to end with this code, and returns all it printed.
-func finish(t *testing.T, p *watest.Process, exit int) string {
-	t.Helper()
-	if got := p.Wait(); got != exit {
-		t.Fatalf("exit %d, want %d:\n%s%s", got, exit, p.Stdout(), p.Stderr())
-	}
-	return p.Stdout() + p.Stderr()
-}
-
 // installReal puts a real client on the PATH, with a model that only says "ok".
 func installReal(t *testing.T, w *watest.World, kind clients.Kind) clients.Client {
 	t.Helper()
@@ -90,13 +81,6 @@ func wantText(t *testing.T, path, want string) {
 	t.Helper()
 	if got := textOf(path); got != want {
 		t.Errorf("%s holds\n%s\nwant\n%s", path, got, want)
-	}
-}
-
-func wantGone(t *testing.T, path ...string) {
-	t.Helper()
-	if _, err := os.Lstat(filepath.Join(path...)); err == nil {
-		t.Errorf("%s exists", filepath.Join(path...))
 	}
 }
 

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,6 +31,13 @@ func wantNotIn(t *testing.T, text string, parts ...string) {
 		if strings.Contains(text, part) {
 			t.Errorf("%q is in:\n%s", part, text)
 		}
+	}
+}
+
+func wantGone(t *testing.T, path ...string) {
+	t.Helper()
+	if _, err := os.Lstat(filepath.Join(path...)); err == nil {
+		t.Errorf("%s exists", filepath.Join(path...))
 	}
 }
 
@@ -77,6 +86,15 @@ func scanWith(t *testing.T, w *watest.World, phone *watest.Phone) {
 	if err := phone.Scan(t.Context(), w.QR()); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// finish waits for a command to end with this code, and returns all it printed.
+func finish(t *testing.T, p *watest.Process, exit int) string {
+	t.Helper()
+	if got := p.Wait(); got != exit {
+		t.Fatalf("exit %d, want %d:\n%s%s", got, exit, p.Stdout(), p.Stderr())
+	}
+	return p.Stdout() + p.Stderr()
 }
 
 func TestTheWholeJob(t *testing.T) {

@@ -37,7 +37,7 @@ const (
 	// busyTimeout is how long to wait for a writer in another process.
 	busyTimeout = 10 * time.Second
 	// walLimit is the size that the log shrinks to after a large transaction.
-	walLimit = 8 << 20
+	walLimit = 4 << 20
 	// scrubDelay lets a burst of deletions share one emptying of the log.
 	scrubDelay = time.Second
 )
