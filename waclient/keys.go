@@ -22,9 +22,10 @@ import (
 
 const (
 	// A ratchet that is lost with the power cannot be had again, hence FULL. The
-	// text of chats that may not be read passes through, hence secure_delete.
+	// text of chats that may not be read passes through, hence secure_delete. The
+	// cache is small because the system caches the file too.
 	keysOptions = "?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)" +
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(1)"
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(1)&_pragma=cache_size(-512)"
 	// lockPoll is how often a file lock that others hold for an instant is tried.
 	lockPoll = 10 * time.Millisecond
 )

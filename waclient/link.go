@@ -7,10 +7,11 @@
 // cancelling that context is the one way in which a connection ends.
 //
 // That is also how nothing gets lost. A stanza is acknowledged only after the
-// [Handler] has stored it. When the handler or device.db fails, the context is
-// cancelled on the spot, so neither that stanza nor a later one is
-// acknowledged, and WhatsApp delivers them again, in order, on the next
-// connection. Delivery is therefore at least once.
+// [Handler] has stored it, or in a long backlog after it is filed in device.db
+// (backlog.go). When the handler or device.db fails, the context is cancelled on
+// the spot, so neither that stanza nor a later one is acknowledged, and WhatsApp
+// delivers them again, in order, on the next connection. Delivery is therefore
+// at least once.
 //
 // What must outlive the process and is no key, such as a ban, is in link.json,
 // which [ReadStatus] shows to other processes.
