@@ -120,6 +120,8 @@ func (c *call) byName(tx *store.Tx, name string, right Right) (store.Peer, error
 	switch {
 	case err != nil:
 		return store.Peer{}, err
+	case len(exact) == 0 && right == Read && c.narrow:
+		return store.Peer{}, errNarrow // whether or not there is such a chat
 	case len(exact) == 1 && hidden(exact[0]) && right != Propose && c.check(right, exact[0].Address) != nil:
 		// The usual refusal would give away their number.
 		return store.Peer{}, chat.NotAllowed.Errorf("%q may not be written to. Use draft_message to ask an admin", markup.Line(name, 60))
