@@ -267,7 +267,7 @@ func (l *Link) Logout(ctx context.Context) error {
 		}
 	}
 	defer c.end(errors.New("unlinked"))
-	return l.unlink(ctx, "")
+	return cmp.Or(c.backlog.finish(ctx), l.unlink(ctx, "")) // the archive is kept, and device.db is not
 }
 
 // unlink erases the account. An empty cause means that the user asked for it, and
