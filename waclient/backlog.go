@@ -133,3 +133,27 @@ func (c *connection) handBacklog() {
 		pause(c.ctx, backlogPause)
 	}
 }
+
+// salvage hands over what is filed when no connection is in sight to do it. It
+// keeps trying, and reports whether it succeeded before ctx ended.
+func (l *Link) salvage(ctx context.Context, h Handler) bool {
+	b := newBacklog(l.keys, h)
+	for retry := (backoff{}); ctx.Err() == nil; pause(ctx, retry.next()) {
+		err := b.finish(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		l.change(func() { l.faults[intakeFault] = err })
+		if err == nil {
+			return true
+		}
+		l.log.Error("cannot store the last of the backlog", "error", err)
+	}
+	return false
+}
+
+// anyFiled reports whether messages wait in the table.
+func (k *keys) anyFiled(ctx context.Context) (filed bool, err error) {
+	err = k.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM backlog)`).Scan(&filed)
+	return filed, err
+}

@@ -19,8 +19,7 @@ import (
 // lookupBatch keeps a question to WhatsApp the size of a phone's own.
 const lookupBatch = 100
 
-// A directory knows the two names of each person. It holds the stores itself,
-// since whatsmeow takes them from the device on logout.
+// A directory knows the two names of each person.
 type directory struct {
 	self     chat.Address
 	lids     store.LIDStore

@@ -194,3 +194,25 @@ func TestThePhonesCopyIsNotAcknowledgedBeforeItIsStored(t *testing.T) {
 	s.equal(s.got(id, nil).Text, "only the phone can read this")
 	s.settle()
 }
+
+func TestFailedCommitOfTheKeysIsNotAcknowledged(t *testing.T) {
+	s := linked(t)
+	s.got(s.ada.Send("before"))
+	s.settle()
+	// A deferred constraint lets every statement pass, and fails the commit.
+	must(s.link.keys.db.Exec(`
+		CREATE TABLE trap (id REFERENCES backlog DEFERRABLE INITIALLY DEFERRED);
+		CREATE TRIGGER spring AFTER INSERT ON whatsmeow_event_buffer BEGIN INSERT INTO trap VALUES (-1); END`))
+	id := must(s.ada.Send("during"))
+	s.ok(s.server.WaitLogins(s.ctx, 2))
+	s.equal([]int{s.server.Stats().UnackedMessages, s.server.Stats().RetryReceipts}, []int{1, 0})
+
+	must(s.link.keys.db.Exec(`DROP TRIGGER spring`))
+	s.settle()
+	later := must(s.ada.Send("after"))
+	m := s.got(id, nil)
+	for m.ID == id { // the handler runs beside the commit, so it has seen each try
+		m = s.next()
+	}
+	s.equal([]any{m.ID, s.server.Stats().RetryReceipts}, []any{later, 0})
+}

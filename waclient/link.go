@@ -112,7 +112,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
-		device.EventBuffer, device.MsgSecrets = l.buffer, secrets{device.MsgSecrets}
+		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets}, keeper{device.Container}
 	}
 	return l, nil
 }
@@ -240,45 +240,4 @@ func (l *Link) await(ctx context.Context) (*connection, error) {
 		}
 		return nil, chat.Unavailable.Errorf("%v. %s", errOffline, cmp.Or(s.Advice, "Check the network and try again."))
 	}
-}
-
-// Logout removes this device from the account and erases its keys.
-//
-// While WhatsApp refuses the device it cannot be told. The keys are then erased
-// all the same, so that a new pairing is possible, and the error says so. Any
-// other error leaves the link as it was.
-func (l *Link) Logout(ctx context.Context) error {
-	c, err := l.await(ctx)
-	if err != nil {
-		if r := l.kept(); !r.linked() || r.Hold.Cause == "" {
-			return err
-		}
-		return cmp.Or(l.unlink(ctx, ""), chat.Unavailable.Errorf(
-			"the keys were erased here, but WhatsApp could not be told. On the phone, remove this device under Linked devices."))
-	}
-	if err := c.client.Logout(ctx); err != nil {
-		// WhatsApp may throw the device out before it answers.
-		select {
-		case <-c.ctx.Done():
-		case <-time.After(2 * lastWordWait):
-		}
-		if r, ok := errors.AsType[refusal](context.Cause(c.ctx)); !ok || r.cause != chat.LoggedOut {
-			return chat.Unavailable.Errorf("WhatsApp did not confirm the unlinking: %v. Try again, or remove this device under Linked devices on the phone.", err)
-		}
-	}
-	defer c.end(errors.New("unlinked"))
-	return cmp.Or(c.backlog.finish(ctx), l.unlink(ctx, "")) // the archive is kept, and device.db is not
-}
-
-// unlink erases the account. An empty cause means that the user asked for it, and
-// outranks the logout that WhatsApp reports as a result.
-func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
-	l.buffer.close()
-	err := l.keys.forget(context.WithoutCancel(ctx))
-	l.amend(func(r *record) {
-		if r.linked() || cause == "" {
-			r.unlink(cause)
-		}
-	})
-	return err
 }

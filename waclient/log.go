@@ -52,6 +52,9 @@ func (l libraryLog) write(level slog.Level, format string, args []any) {
 		case binary.Node:
 			safe[i] = "<" + v.Tag + ">"
 		case error:
+			if errors.Is(v, errKept) {
+				return
+			}
 			safe[i] = redact(v)
 		default:
 			safe[i] = arg

@@ -24,6 +24,9 @@ const (
 // process, and then returns [ErrPaired]. No call of h outlasts Run.
 func (l *Link) Run(ctx context.Context, h Handler) error {
 	defer l.change(func() { l.phase, l.retryAt = chat.Disconnected, time.Time{} })
+	if r := l.kept(); r.linked() && r.Hold.Cause != "" {
+		l.salvage(ctx, h)
+	}
 	var retry backoff
 	for l.awaitTurn(ctx) {
 		began := time.Now()
@@ -33,11 +36,13 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 			l.amend(func(r *record) { r.Strikes = 0 })
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
-			// These have been acknowledged, and the refusal may last, or erase device.db.
-			if err := c.backlog.finish(ctx); err != nil && ctx.Err() == nil {
-				l.log.Error("cannot store the last of the backlog", "error", err)
+			// What is filed has been acknowledged. A logout erases it, and a hold may be long.
+			if why.cause != chat.LoggedOut {
+				l.refused(ctx, why)
+				l.salvage(ctx, h)
+			} else if l.salvage(ctx, h) { // else the next process is refused too, and carries on from here
+				l.refused(ctx, why)
 			}
-			l.refused(ctx, why)
 			continue
 		}
 		if ctx.Err() != nil || !l.kept().linked() {

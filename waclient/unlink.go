@@ -1,0 +1,75 @@
+package waclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"go.mau.fi/whatsmeow/store"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// A keeper refuses whatsmeow the deletion of the device, which it attempts on a
+// logout. After a deletion it overwrites the device's fields, with no lock, while
+// its other goroutines and ours still read them. And device.db has to outlast the
+// backlog that is filed in it. [Link.unlink] does the erasing.
+type keeper struct {
+	store.DeviceContainer
+}
+
+var errKept = errors.New("the device is left for the link to erase")
+
+func (keeper) DeleteDevice(context.Context, *store.Device) error { return errKept }
+
+// Logout removes this device from the account and erases its keys.
+//
+// While WhatsApp refuses the device it cannot be told. The keys are then erased
+// all the same, so that a new pairing is possible, and the error says so. Any
+// other error leaves the link as it was.
+func (l *Link) Logout(ctx context.Context) error {
+	c, err := l.await(ctx)
+	if err != nil {
+		if r := l.kept(); !r.linked() || r.Hold.Cause == "" {
+			return err
+		}
+		if filed, err := l.keys.anyFiled(ctx); filed || err != nil {
+			return cmp.Or(err, errUnsaved)
+		}
+		return cmp.Or(l.unlink(ctx, ""), chat.Unavailable.Errorf(
+			"the keys were erased here, but WhatsApp could not be told. On the phone, remove this device under Linked devices."))
+	}
+	if !c.commit(c.backlog.finish) {
+		return errUnsaved
+	}
+	if err := c.client.Logout(ctx); !errors.Is(err, errKept) {
+		// WhatsApp may throw the device out before it answers.
+		select {
+		case <-c.ctx.Done():
+		case <-time.After(2 * lastWordWait):
+		}
+		if r, ok := errors.AsType[refusal](context.Cause(c.ctx)); !ok || r.cause != chat.LoggedOut {
+			return chat.Unavailable.Errorf("WhatsApp did not confirm the unlinking: %v. Try again, or remove this device under Linked devices on the phone.", err)
+		}
+	}
+	defer c.end(errors.New("unlinked"))
+	return l.unlink(ctx, "")
+}
+
+var errUnsaved error = &chat.Error{Code: chat.Unavailable, Message: "messages that have arrived may not be in the archive yet, and unlinking would erase them. " +
+	"Try again. If that fails too, see why with: whatsapp-channel log"}
+
+// unlink erases the account, whose backlog must have been handed over. An empty
+// cause means that the user asked for it, and outranks the logout that WhatsApp
+// reports as a result.
+func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
+	l.buffer.close()
+	err := l.keys.forget(context.WithoutCancel(ctx))
+	l.amend(func(r *record) {
+		if r.linked() || cause == "" {
+			r.unlink(cause)
+		}
+	})
+	return err
+}
