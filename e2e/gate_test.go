@@ -136,6 +136,13 @@ func TestWhatsAppSettlesSpellings(t *testing.T) {
 	argentina.Send("xsecond")
 	w.Stranger.Send("xstranger", waserver.HideNumber())
 	wantHeard(t, claude, brazil, "admin", "nobody waits for them")
+	wantNotIn(t, claude.Call("search_messages", watest.Args{"query": "xstranger"}), watest.StrangerNumber, w.Stranger.LID.User)
+	w.Stranger.Revoke(w.Stranger.Send("xdeleted", waserver.HideNumber()), waserver.HideNumber())
+	w.WaitAcked()
+	w.Eventually("what was deleted meanwhile to be in no file", func() bool { return len(onDisk(w, "xdeleted")) == 0 })
+	if len(onDisk(w, "xsecond")) == 0 {
+		t.Error("a message was acknowledged, and is not on disk")
+	}
 	w.Server.FailLookups(false)
 	wantNext(t, claude, "xfirst")
 	wantNext(t, claude, "xsecond")

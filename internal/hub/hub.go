@@ -13,7 +13,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -48,10 +47,10 @@ type Hub struct {
 	now       time.Time
 	sessions  []*session // oldest first
 	parked    bool       // there may be parked deliveries
+	doubting  bool       // there may be messages in doubt
 	preparing map[int64]bool
 	skip      map[queue]int64 // its deliveries up to here have no taker
 	recalled  map[store.Key]recall
-	doubts    doubts
 	guests    outbox.Cap
 	lastHeld  time.Time
 	clock     *time.Timer
@@ -66,7 +65,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 		signs:   newSigns(link, log),
 		toFetch: make(chan store.Delivery, lineLength), toListen: make(chan store.Delivery, lineLength),
 		toRecall: make(chan chat.Message, lineLength), recalled: map[store.Key]recall{},
-		preparing: map[int64]bool{}, skip: map[queue]int64{}, clock: time.NewTimer(0),
+		preparing: map[int64]bool{}, skip: map[queue]int64{}, clock: time.NewTimer(0), doubting: true,
 	}
 	return h, h.step(func(tx *store.Tx) error {
 		if err := Recall(tx, gate, link.Status().Account); err != nil {
@@ -77,7 +76,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 			return err
 		}
 		h.parked = len(parked) > 0
-		return errors.Join(h.inheritDoubts(tx), h.inherit(tx))
+		return h.inherit(tx)
 	})
 }
 

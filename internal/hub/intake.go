@@ -24,17 +24,16 @@ func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // the gate may not have had its answer
 	}
-	return h.step(func(tx *store.Tx) error {
-		if err := h.resolveDoubts(tx); err != nil { // they came first
+	return h.step(func(tx *store.Tx) error { return h.receiveAll(tx, messages) })
+}
+
+func (h *Hub) receiveAll(tx *store.Tx, messages []chat.Message) error {
+	for _, m := range messages {
+		if err := h.receive(tx, m); err != nil {
 			return err
 		}
-		for _, m := range messages {
-			if err := h.receive(tx, m); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // receive takes a message through the gate and the archive to its chat's queue.
@@ -55,12 +54,17 @@ func (h *Hub) receive(tx *store.Tx, m chat.Message) error {
 	}
 
 	verdict := h.policy.Admit(m)
+	if verdict.Allowed && h.doubting { // what they wrote while in doubt came first
+		if err := h.receiveDoubted(tx, in.Key, sender.Key); err != nil {
+			return err
+		}
+	}
 	stored, live, err := h.archive(tx, m)
 	if err != nil {
 		return err
 	}
 	if !verdict.Allowed && h.policy.InDoubt(m) {
-		return h.doubt(tx, in, m)
+		return h.doubt(tx, in, sender, m)
 	}
 	if m.Kind == chat.Edit || m.Kind == chat.Deletion {
 		if !live {

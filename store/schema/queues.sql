@@ -112,6 +112,19 @@ CREATE TABLE spellings (
     asked_at INTEGER NOT NULL
 );
 
+-- Messages whose sender may be one of those numbers, until WhatsApp has answered.
+-- They may as well be a stranger's, so nothing searches or shows them.
+CREATE TABLE doubts (
+    id         INTEGER PRIMARY KEY,
+    chat       INTEGER NOT NULL REFERENCES peers(id) ON DELETE CASCADE,
+    sender     INTEGER NOT NULL REFERENCES peers(id) ON DELETE CASCADE,
+    about      TEXT    NOT NULL, -- the message's id, or that of the one it changes
+    message    TEXT    NOT NULL, -- JSON
+    expires_at INTEGER           -- if it disappears
+);
+CREATE INDEX doubts_senders ON doubts (chat, sender, about);
+CREATE INDEX doubts_due ON doubts (expires_at) WHERE expires_at IS NOT NULL;
+
 -- The last refusal in each chat.
 CREATE TABLE refusals (
     chat   INTEGER PRIMARY KEY REFERENCES peers(id) ON DELETE CASCADE,
