@@ -96,15 +96,20 @@ func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
 
 // InDoubt reports whether a refusal of m may be overturned, because its sender
 // could be a number that WhatsApp has not been asked about: under a hidden id, or
-// spelt otherwise. Spellings differ only in what precedes the subscriber's digits.
+// spelt otherwise.
 func (p *Policy) InDoubt(m chat.Message) bool {
-	const subscriberDigits = 6
 	if p.IsSelf(m.Sender) || m.Chat.IsGroup() && !p.groups.Has(m.Chat) {
 		return false
 	}
-	digits := m.Sender.JID.User()
-	ending := digits[max(0, len(digits)-subscriberDigits):]
-	return slices.ContainsFunc(p.unsettled, func(j chat.JID) bool { return m.Sender.JID.IsLID() || strings.HasSuffix(j.User(), ending) })
+	return slices.ContainsFunc(p.unsettled, func(j chat.JID) bool { return m.Sender.JID.IsLID() || maySpell(j, m.Sender.JID) })
+}
+
+// maySpell reports whether typed can be a spelling of number. What Brazil, Mexico
+// and Argentina add comes before the subscriber's digits.
+func maySpell(typed, number chat.JID) bool {
+	const subscriberDigits = 6
+	digits := number.User()
+	return strings.HasSuffix(typed.User(), digits[max(0, len(digits)-subscriberDigits):])
 }
 
 // whyClosed says why a chat may not write.

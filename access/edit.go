@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
@@ -23,10 +22,6 @@ const (
 	Write Right = "write" // the chat may write to Claude, and be answered
 	Admin Right = "admin" // the person approves and commands
 )
-
-// sharedDigits is how many final digits all spellings of a number have in
-// common. What Brazil, Mexico and Argentina add comes before them.
-const sharedDigits = 8
 
 // A File is access.json in the course of an Edit.
 type File struct {
@@ -104,8 +99,7 @@ func (p *Policy) mayBeAccount(j chat.JID) bool {
 		return true
 	}
 	_, asked := p.spellings[j]
-	number := p.account.JID.User()
-	return !asked && strings.HasSuffix(j.User(), number[max(len(number)-sharedDigits, 0):])
+	return !asked && maySpell(j, p.account.JID)
 }
 
 // Allow grants a right to a person or group. It takes none away.
