@@ -57,11 +57,9 @@ func (h *Hub) dispatch(tx *store.Tx, key store.Key) error {
 	}
 	if len(line) == 0 {
 		if q.capped { // or each message of a flood would walk past all before it
-			last, err := tx.LastDelivery()
-			tx.OnCommit(func() { h.skip[q] = last })
-			return err
+			h.skip[q], err = tx.LastDelivery()
 		}
-		return nil
+		return err
 	}
 	route, err := tx.Route(key)
 	if err != nil {
@@ -93,15 +91,14 @@ func (h *Hub) dispatchNext(tx *store.Tx, q queue, route *store.Route, line []sto
 	switch {
 	case err != nil:
 		return 0, err
-	case s == nil && d.Session != "": // it was for a session that takes no more
+	case endsWithSession(d) && d.Session != "" && h.session(d.Session) == nil:
+		return 1, tx.Move(d, store.Done)
+	case s == nil && d.Session != "" && !endsWithSession(d): // it was for a session that takes no more
 		d.Session = ""
 		h.wakeIn(0)
-		if d.Aside {
-			return 1, tx.Move(d, store.Done)
-		}
 		return 0, tx.Move(d, store.Queued)
 	case s == nil, d.Aside && s.Kind == Pull && !s.waiting: // which may never call again
-		tx.OnCommit(func() { h.skip[q] = d.ID })
+		h.skip[q] = d.ID
 		return 1, nil
 	case !s.hasRoom():
 		return 0, nil

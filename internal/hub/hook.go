@@ -52,6 +52,7 @@ const (
 // hookState is what hooks have shown of a session, and no other holder needs.
 type hookState struct {
 	running   toolCalls
+	listed    []store.Delivery // seen in a reply's result, ahead of their own turn
 	endReason string
 	endedAt   time.Time
 	stoppedAt time.Time
@@ -170,8 +171,8 @@ func (h *Hub) beginChannelTurn(tx *store.Tx, s *session, prompt string) error {
 	if err != nil {
 		return err
 	}
-	pushes = slices.DeleteFunc(pushes, func(d store.Delivery) bool {
-		return !strings.Contains(prompt, `message_id="`+markup.Attribute(d.MessageID)+`"`)
+	pushes = slices.DeleteFunc(append(pushes, s.listed...), func(d store.Delivery) bool {
+		return d.Seq <= s.Taken || !strings.Contains(prompt, `message_id="`+markup.Attribute(d.MessageID)+`"`)
 	})
 	if len(pushes) == 0 {
 		return h.beginDeskTurn(tx, s)

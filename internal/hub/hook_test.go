@@ -89,6 +89,36 @@ func TestAFinalAnswerIsNotSentAfterAReply(t *testing.T) {
 	})
 }
 
+func TestAReplyDoesNotSwallowThePushOfTheNextTurn(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		// during has a second message come between two replies to the first.
+		during := func() (second string) {
+			shop.hook(pushOf(sc.write(admin, "build it")))
+			shop.read()
+			shop.reply(admin, "", "On it.")
+			second = sc.write(admin, "and deploy")
+			shop.read()
+			if _, listed := shop.reply(admin, "", "Built."); len(listed) != 1 {
+				sc.t.Errorf("the reply lists %+v, want the message that the model has not been handed", listed)
+			}
+			return second
+		}
+		second := during()
+		shop.hook(finished("I have replied."))
+		shop.hook(pushOf(second))
+		shop.hook(finished("Deployed."))
+		sc.wantTold(admin, "On it.", "Built.", "Deployed.")
+
+		second = during()
+		shop.reply(admin, "", "Deployed too.")
+		shop.hook(finished("I have replied."))
+		shop.hook(pushOf(second))
+		shop.hook(finished("I did that already."))
+		sc.wantTold(admin, "On it.", "Built.", "Deployed too.")
+	})
+}
+
 func TestFinalAnswersToABotMeetTheCap(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")

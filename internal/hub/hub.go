@@ -109,6 +109,9 @@ func (h *Hub) step(fn func(*store.Tx) error) error {
 		for _, s := range h.sessions {
 			s.flush(committed)
 		}
+		if !committed {
+			clear(h.skip) // the ids of deliveries that were rolled back will be used again
+		}
 	}()
 	return h.db.Update(func(tx *store.Tx) error {
 		tx.OnCommit(func() { committed = true })

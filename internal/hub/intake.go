@@ -147,7 +147,8 @@ func (h *Hub) refuse(tx *store.Tx, in store.Peer, m chat.Message, reason string)
 // is still queued needs no telling: it is read from the archive when it is pushed.
 func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) error {
 	had, found, err := tx.Delivery(original.ChatKey, original.SenderKey, original.ID, "")
-	if !found || had.Stage < store.Pushed || h.session(had.Session) == nil {
+	s := h.session(had.Session)
+	if !found || had.Stage < store.Pushed || s == nil {
 		return err
 	}
 	if _, repeat, err := tx.Delivery(had.Chat, had.Sender, m.ID, m.Target); repeat || err != nil {
@@ -161,7 +162,9 @@ func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) erro
 	}
 	if m.Kind == chat.Deletion {
 		d.Row, d.Note = 0, "(The sender deleted this message. Do not act on it.)"
-		if had.Stage == store.Pushed {
+		// A session at work hears of this only after its turn, so until it answers or
+		// falls silent, a guest's request goes on limiting what it may read.
+		if had.Stage == store.Pushed && (had.Role == chat.Admin || h.isSilent(s) && h.now.Sub(had.MovedAt) > silentAfter) {
 			if err := tx.Move(had, store.Done); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"whatsapp-channel/internal/markup"
@@ -68,19 +69,37 @@ func (h *Hub) explainAbsence(tx *store.Tx, key store.Key) error {
 	)
 }
 
+// isSilent reports whether nothing shows that a session is at work on its pushes.
+// One without the channel may be hard at work at the desk, and hear nothing.
+func (h *Hub) isSilent(s *session) bool {
+	return h.now.Sub(s.lastLife) > silentAfter || !s.Listening && s.Kind != Pull
+}
+
 func (h *Hub) explainSilenceOf(tx *store.Tx, s *session) error {
-	// A session without the channel may be hard at work at the desk, and hear nothing.
-	alive := h.now.Sub(s.lastLife) <= silentAfter && (s.Listening || s.Kind == Pull)
-	if alive || s.gone || s.Kind == Agent {
+	if !h.isSilent(s) || s.gone || s.Kind == Agent {
 		return nil
 	}
 	chats, err := tx.UntoldChats(s.ID, h.now.Add(-silentAfter))
 	if len(chats) == 0 {
 		return err
 	}
+	pushed, err := tx.PushedTo(s.ID)
+	if err != nil {
+		return err
+	}
+	waiting := map[store.Key]bool{}
+	for _, d := range pushed {
+		if slices.Contains(chats, d.Chat) && !d.Aside && h.now.Sub(d.MovedAt) > silentAfter {
+			_, ok, err := h.readmit(tx, &d) // nobody waits for one that has been deleted
+			if err != nil {
+				return err
+			}
+			waiting[d.Chat] = waiting[d.Chat] || ok
+		}
+	}
 	cause, err := silence(tx, s)
 	for _, key := range chats {
-		if err == nil {
+		if err == nil && waiting[key] {
 			err = cmp.Or(
 				h.tellOnce(tx, key, toldSilent, "Claude has not answered yet. Your message is kept.", cause),
 				tx.MarkTold(key, store.Pushed, s.ID),

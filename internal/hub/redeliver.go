@@ -3,6 +3,7 @@ package hub
 import (
 	"time"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
@@ -10,6 +11,10 @@ import (
 // maxPushes is the first push and two more. A message that outlives three
 // sessions may be what ends them.
 const maxPushes = 3
+
+// endsWithSession reports whether a delivery is of no use to another session. A
+// guest's edit needs an answer, but elsewhere it would pass for a second order.
+func endsWithSession(d store.Delivery) bool { return d.Aside || d.Kind == chat.Edit }
 
 // takeBackUnreceived queues again what the last holder pushed and the session
 // never got. Nobody has seen it, so it carries no mark.
@@ -20,7 +25,7 @@ func (h *Hub) takeBackUnreceived(tx *store.Tx, s *session, received int64) error
 	pushed, err := tx.PushedTo(s.ID)
 	for _, d := range pushed {
 		if err == nil && d.Seq > received {
-			if d.Seq = 0; !d.Aside {
+			if d.Seq = 0; !endsWithSession(d) {
 				d.Session = ""
 			}
 			err = tx.Move(d, store.Queued)
@@ -69,7 +74,7 @@ func (h *Hub) recallStrays(tx *store.Tx) error {
 				return err
 			}
 			better := h.choose(route, store.Delivery{Project: d.Project}, "")
-			if d.Seq > 0 && !d.Aside && better != nil && h.listens(better) {
+			if d.Seq > 0 && !endsWithSession(d) && better != nil && h.listens(better) {
 				if err := h.offerAgain(tx, s, d); err != nil {
 					return err
 				}
@@ -80,7 +85,7 @@ func (h *Hub) recallStrays(tx *store.Tx) error {
 }
 
 func (h *Hub) offerAgain(tx *store.Tx, from *session, d store.Delivery) error {
-	if d.Aside {
+	if endsWithSession(d) {
 		return tx.Move(d, store.Done)
 	}
 	// The agent marks a message seen before it acts, so this one it never began.

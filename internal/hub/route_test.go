@@ -81,6 +81,18 @@ func TestAnsweringAPushProvesThatASessionListens(t *testing.T) {
 	})
 }
 
+func TestTheHookOfItsReplyDoesNotHideThatASessionListens(t *testing.T) {
+	play(t, func(sc *scene) {
+		editor := sc.open("editor", withoutFlag)
+		sc.write(admin, "hello")
+		editor.want("hello")
+		editor.hook(Hook{Event: "PreToolUse", Tool: "mcp__whatsapp__reply"})
+		if _, listed := editor.reply(admin, "", "hi"); len(listed) > 0 || !sc.Sessions("")[0].Listening {
+			sc.t.Errorf("the reply lists %+v, and the sessions are %+v", listed, sc.Sessions(""))
+		}
+	})
+}
+
 func TestALateReplyFromTheDeskProvesNothing(t *testing.T) {
 	play(t, func(sc *scene) {
 		editor := sc.open("editor", withoutFlag)

@@ -118,7 +118,7 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 	}
 	// What is still on its way cannot have been seen, and may yet be lost with a process.
 	unseen = slices.DeleteFunc(unseen, func(d store.Delivery) bool { return d.Seq > max(c.Shown, s.acked) })
-	answered, found, err := answeredBy(tx, speech, unseen)
+	answered, found, err := answeredBy(tx, speech, slices.DeleteFunc(slices.Clone(unseen), s.isForNextTurn))
 	if err != nil {
 		return nil, err
 	}
@@ -148,6 +148,7 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 			return nil, err
 		}
 	}
+	s.noteListed(in.Key, listed)
 	return listed, h.noteSpeaker(tx, s, in.Key)
 }
 

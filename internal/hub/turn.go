@@ -113,6 +113,24 @@ func (h *Hub) creditTurns(speaker *session, in chat.Address, onlyReacted bool) {
 	}
 }
 
+// isForNextTurn reports whether the hooks show that a push came during the running
+// turn, whose model has therefore not been handed it. Only a session that is known
+// to listen has its turns tied to pushes.
+func (s *session) isForNextTurn(d store.Delivery) bool {
+	return s.Listening && s.Turn != nil && s.Turn.Working && d.Seq > max(s.Turn.Through, s.Taken)
+}
+
+// noteListed remembers the pushes that a reply's result lists ahead of their turn,
+// which is then still the phone's. A further reply in their chat has dealt with them.
+func (s *session) noteListed(in store.Key, listed []store.Delivery) {
+	s.listed = slices.DeleteFunc(s.listed, func(d store.Delivery) bool { return d.Chat == in || d.Seq <= s.Taken })
+	for _, d := range listed {
+		if s.isForNextTurn(d) {
+			s.listed = append(s.listed, d)
+		}
+	}
+}
+
 // turns returns a session's running turns.
 func (s *session) turns() []*turn {
 	turns := slices.Collect(maps.Values(s.Turns))
