@@ -2,6 +2,8 @@ package waclient
 
 import (
 	"context"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -28,17 +30,19 @@ func TestOutageFromTheFirstConnect(t *testing.T) {
 	s.got(s.ada.Send("still there?"))
 }
 
-// This test runs alone, because it shortens whatsmeow's global ping times.
 func TestDeadSocketIsReplaced(t *testing.T) {
-	for setting, short := range map[*time.Duration]time.Duration{
-		&whatsmeow.KeepAliveIntervalMin:      20 * time.Millisecond,
-		&whatsmeow.KeepAliveIntervalMax:      30 * time.Millisecond,
-		&whatsmeow.KeepAliveResponseDeadline: 500 * time.Millisecond,
-	} {
-		usual := *setting
-		*setting = short
-		t.Cleanup(func() { *setting = usual })
+	t.Parallel()
+	// whatsmeow's ping times are unguarded globals, so this takes a process of its own.
+	if os.Getenv("QUICK_PINGS") == "" {
+		alone := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+		alone.Env = append(os.Environ(), "QUICK_PINGS=1")
+		if out, err := alone.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
 	}
+	whatsmeow.KeepAliveIntervalMin, whatsmeow.KeepAliveIntervalMax = 20*time.Millisecond, 30*time.Millisecond
+	whatsmeow.KeepAliveResponseDeadline = time.Second
 	s := newScene(t)
 	s.pair(s.owner)
 	s.start()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 )
@@ -73,13 +72,6 @@ func (w *World) launch(t TB, cmd *exec.Cmd) *Process {
 // reportCrash fails a test that passed while the program crashed or raced.
 func reportCrash(t TB, stderr string) {
 	t.Helper()
-	// whatsmeow closes a request's channel outside the lock under which it is sent
-	// on, if the request is cancelled while it is written. No caller can prevent that.
-	reports := slices.DeleteFunc(strings.Split(stderr, "==================\n"), func(report string) bool {
-		return strings.HasPrefix(report, "WARNING: DATA RACE") && strings.Contains(report, "whatsmeow.(*Client).cancelResponse") &&
-			strings.Contains(report, "whatsmeow.(*Client).receiveResponse")
-	})
-	stderr = strings.Join(reports, "")
 	for _, sign := range []string{"\nWARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
 		if strings.Contains("\n"+stderr, sign) {
 			t.Errorf("the program crashed or raced:\n%s", stderr)

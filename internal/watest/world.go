@@ -168,7 +168,8 @@ func (w *World) Env(extra ...string) []string {
 	base := []string{
 		"HOME=" + w.Home, "USERPROFILE=" + w.Home, "WHATSAPP_STATE_DIR=" + string(w.Dir),
 		"TMPDIR=" + w.Temp, "TMP=" + w.Temp, "TEMP=" + w.Temp, "PATH=" + path,
-		"GORACE=atexit_sleep_ms=0 exitcode=0", // by default every exit takes a second; reportCrash judges races
+		// By default every exit takes a second. reportCrash judges races.
+		"GORACE=" + os.Getenv("GORACE") + " atexit_sleep_ms=0 exitcode=0",
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
