@@ -10,7 +10,7 @@
 package markup
 
 import (
-	"strconv"
+	"bytes"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
@@ -84,36 +84,41 @@ func (p *page) block(n ast.Node) {
 	case *ast.ThematicBreak:
 		p.write("———")
 	case *ast.FencedCodeBlock, *ast.CodeBlock:
-		// WhatsApp would show the language as the first line of the code.
-		p.monospace(string(n.Lines().Value(p.source)))
+		p.monospace(p.codeOf(n))
 	case *ast.Blockquote:
 		p.within(n, "> ", "> ")
 	case *ast.List:
 		p.list(n)
 	case *gfm.Table:
 		p.table(n)
+	case *ast.Paragraph:
+		p.write(p.indentation(n.Lines().At(0).Start) + p.inlines(n, ""))
 	default:
 		p.write(p.inlines(n, ""))
 	}
 }
 
-func (p *page) list(list *ast.List) {
-	number := list.Start
-	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
-		marker := "- "
-		switch {
-		case list.IsOrdered():
-			marker = strconv.Itoa(number) + string(list.Marker) + " "
-			number++
-		case list.Marker == '+': // may be a diff, where the sign matters
-			marker = "+ "
+// codeOf returns the code in a block. It leaves out the name of the language,
+// which WhatsApp would show as the first line, but nothing else after the fence.
+func (p *page) codeOf(n ast.Node) string {
+	code := string(n.Lines().Value(p.source))
+	if fenced, ok := n.(*ast.FencedCodeBlock); ok && fenced.Info != nil {
+		info := string(fenced.Info.Value(p.source))
+		if strings.ContainsFunc(info, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("+#-_.", r) }) {
+			return info + "\n" + code
 		}
-		if standsApart(item) {
-			p.write("")
-		}
-		// Spaces are narrow on a phone, so two would hardly show.
-		p.within(item, marker, "    ")
 	}
+	return code
+}
+
+// indentation returns the white space that begins the line around i, so that a
+// stack trace or YAML outside a fence keeps its shape. Behind a margin it is markup.
+func (p *page) indentation(i int) string {
+	if len(p.margins) > 0 {
+		return ""
+	}
+	line := p.source[bytes.LastIndexByte(p.source[:i], '\n')+1:]
+	return string(line[:len(line)-len(bytes.TrimLeft(line, " \t"))])
 }
 
 // within writes the children of n behind a further margin.

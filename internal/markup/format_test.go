@@ -17,16 +17,20 @@ var conversions = []struct{ name, markdown, want string }{
 	{"marks around code words", "**src/** **/status** **.env** **all *.go files** *Done.*", "*src/* */status* *.env* *all *.go files* _Done._"},
 	{"label", "**Note:**text, **Done.**Next, a:**b** and **注意：**内容", "*Note:* text, *Done.* Next, a:*b* and *注意：*内容"},
 	{"Chinese", "这是**重点**内容", "这是*重点*内容"},
+	{"Chinese beside punctuation", "请看**「设置」**页面，结果是**100%**通过", "请看*「设置」*页面，结果是*100%*通过"},
 	{"headings", "# One **two**\ntext\n\nThree\n===", "*One two*\ntext\n\n*Three*"},
 	{"link", `[docs](https://example.com/a_b "Title") ![](https://example.com/i.png)`, `docs (https://example.com/a_b "Title") https://example.com/i.png`},
 	{"link to itself", "[https://example.com](https://example.com) <https://example.com/x>", "https://example.com https://example.com/x"},
+	{"brackets in a URL", `[Go](https://example.com/Go_\(game\))`, "Go (https://example.com/Go_(game))"},
 	{"bold URL", "**https://example.com/a**, **see https://example.com**", "*https://example.com/a*, *see https://example.com*"},
 	{"language", "´´´go\nx := a**b // **c**\n\n\ty  \n´´´", "´´´\nx := a**b // **c**\n\n\ty  \n´´´"},
+	{"code right after the fence", "´´´npm install\nnpm test\n´´´\n\n´´´{\n}\n´´´", "´´´\nnpm install\nnpm test\n´´´\n\n´´´\n{\n}\n´´´"},
 	{"unclosed fence", "´´´\ncode", "´´´\ncode\n´´´"},
 	{"indented code", "see\n\n    a *b*\n      c", "see\n\n´´´\na *b*\n  c\n´´´"},
 	{"backtick in code", "´´a´b´´", "´´´a´b´´´"},
 	{"nested list", "Steps:\n* a\n  * b\n    1. c\n* d\n  more", "Steps:\n- a\n    - b\n        1. c\n- d\n    more"},
 	{"loose list", "3. a\n\n3. b", "3. a\n\n4. b"},
+	{"bullets two spaces under a number", "1. a\n  - b\n  - c\n2. d\n- e", "1. a\n    - b\n    - c\n2. d\n- e"},
 	{"code in a list", "1. run\n   ´´´sh\n   make\n     all\n   ´´´\n2. done", "1. run\n´´´\nmake\n  all\n´´´\n2. done"},
 	{"tasks", "- [x] done\n- [ ] open\n- [x](https://example.com)", "- ☑ done\n- ☐ open\n- x (https://example.com)"},
 	{"quote", "> **a**\n> b\n>\n> - c\n\nd", "> *a*\n> b\n>\n> - c\n\nd"},
@@ -34,6 +38,8 @@ var conversions = []struct{ name, markdown, want string }{
 	{"escapes", `1\. a\_b \#3 \[x\]`, "1. a_b #3 [x]"},
 	{"hard breaks", "a  \nb\\\nc\r\nd", "a\nb\nc\nd"},
 	{"narrow table", "| File | N |\n|---|--:|\n| ´a\\|b´ | 1 |\n| **日本** | 200 |", "´´´\nFile    N\n---------\na|b     1\n日本  200\n´´´"},
+	{"struck cell", "| a | b |\n|-|-|\n| ~~old~~ | x\\|y |", "´´´\na      b\n----------\n~old~  x|y\n´´´"},
+	{"lines in a cell", "| a | b |\n|-|-|\n| **1<br>2** | 3<br/>´<br>´ |", "*a*: *1*\n*2*\n*b*: 3\n´<br>´"},
 	{
 		"wide table",
 		"Results:\n| Name | What it does |\n|-|-|\n| ´pair´ | links a phone to this computer |\n| serve | |\n\nDone",
@@ -58,6 +64,10 @@ var notMarkup = []string{
 	"<div>\nhello\n</div>", "Vec<T>, vector<std::string>, <!-- note -->", "a &amp; b &lt; c", "handlers[i](request)", "m[a][b](c)",
 	"https://example.com/a_b_/__c__/*d*/e?f=~~g~~&h", "see [1]\n\n[1]: https://example.com", "~/a and ~/b, ~5 to ~10",
 	"one\ntwo\n\nthree", "- old\n+ new", "´**a** <b> \\_´", "a | b", "| op | use |\n|-|-|\n| or | ´a || b´ |", "👩‍👩‍👧 سلام",
+	"Failing:\n\n2. build\n5. test\n9. deploy", "1. Ann\n1. Bob\n3. Cy", "3) c\n2) b", "2019. good\n2021. bad", "007. Bond",
+	"server:\n  hosts:\n    - a\n  port: 80", "Error:\n\tat main (a.js:1)", "a\n\n  b\n  c", "• a\n  ◦ b",
+	">>> print(1)", ">= 3 passes", "* * * * * /bin/job", `grep 'a\|b'`,
+	"_id and _rev, type_ and class_", "*_test.go and foo_*", "rm *~ and foo_*", "COUNT(*) and COUNT(*)", "$.a[*].b[*]", `LIKE '*a*' or -name "*b*"`,
 }
 
 func TestFormatLeavesCodeAlone(t *testing.T) {
@@ -84,7 +94,7 @@ func hostile(size int) map[string]string {
 		"images": half("![") + half("](x)"), "links over lines": strings.Repeat("[x\n", 120) + half("x\n") + strings.Repeat("]", 120),
 		"stars": fill("*x _"), "star run": "x" + half("*") + "x", "mismatched": half("*x ") + half("x_ "), "tildes": fill("~~x "),
 		"underscores": fill("__x"), "backticks": runs.String(), "backslashes": fill(`\*`), "colons": fill("://"), "angles": fill("<http://"),
-		"quotes": fill(">"), "lists": fill("- ")[2:] + "x", "stairs": stairs.String(), "items": fill("- x\n"),
+		"quotes": fill("> "), "lists": fill("- ")[2:] + "x", "stairs": stairs.String(), "items": fill("- x\n"),
 		"blank lines": strings.Repeat("- ", 50) + "x" + half("\n") + "x", "lines": fill("x\n"), "paragraphs": fill("x\n\n"), "tabs": fill(">\t"),
 		"columns": half("|x")[size/4:] + "\n" + half("|-")[size/4:] + "\n" + half("x\n"),
 		"labels":  half("x") + "|y\n-|-\n" + half("x|y\n"), "rows": "x|y\n-|-\n" + half("`\\|`|y\n"),
@@ -119,8 +129,8 @@ func FuzzFormat(f *testing.F) {
 		if utf8.ValidString(markdown) && !utf8.ValidString(got) {
 			t.Fatalf("not UTF-8: %q", got)
 		}
-		if strings.Contains(markdown, fence) || strings.Contains(markdown, "~~~") {
-			return // a language's name is dropped
+		if strings.Contains(markdown, fence) || strings.Contains(markdown, "~~~") || strings.Contains(markdown, "<br") {
+			return // a language's name is dropped, and a cell's <br> is a line break
 		}
 		for _, r := range markdown {
 			if unicode.IsLetter(r) && r != 'x' && r != 'X' && !strings.ContainsRune(got, r) { // [x] becomes ☑

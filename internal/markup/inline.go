@@ -17,9 +17,9 @@ const (
 	bold   style = "*"
 	italic style = "_"
 	struck style = "~"
-	// unstyled is for monospace blocks, where marks would show: all of them
-	// count as open already, so none is written.
-	unstyled = bold + italic + struck + "`"
+	// unstyled is for monospace blocks, where marks would show: they count as
+	// open already, so are not written. Only struck is, since it negates its text.
+	unstyled = bold + italic + "`"
 )
 
 // inlines formats the children of parent, inside the marks that are open.
@@ -97,7 +97,7 @@ func (p *page) code(span *ast.CodeSpan, open style) string {
 		code = strings.ReplaceAll(code, `\|`, "|")
 	}
 	switch {
-	case open == unstyled:
+	case strings.Contains(string(open), "`"):
 		return code
 	case strings.HasPrefix(code, "`") || strings.HasSuffix(code, "`"):
 		return fence + " " + code + " " + fence
@@ -116,6 +116,7 @@ func inCell(n ast.Node) bool {
 
 // link spells out the address, since WhatsApp has no link text.
 func link(label, url, title string) string {
+	url = strings.ReplaceAll(strings.ReplaceAll(url, `\(`, "("), `\)`, ")")
 	if title != "" {
 		url += ` "` + title + `"`
 	}
@@ -130,12 +131,18 @@ func link(label, url, title string) string {
 
 func (p *page) text(n *ast.Text) string {
 	s := p.unescape(n.Segment)
+	if inCell(n) { // where a bar or a line break would end the cell
+		for _, pair := range [...][2]string{{`\|`, "|"}, {"<br>", "\n"}, {"<br/>", "\n"}, {"<br />", "\n"}} {
+			s = strings.ReplaceAll(s, pair[0], pair[1])
+		}
+	}
 	if end := n.Segment.Stop; n.HardLineBreak() && end > 0 && p.source[end] == '\\' &&
 		(p.source[end-1] == ' ' || p.inPath(end)) {
 		s += `\` // continues a shell command or ends a folder's name
 	}
 	if n.SoftLineBreak() || n.HardLineBreak() {
-		s += "\n"
+		nextLine := n.Segment.Stop + bytes.IndexByte(p.source[n.Segment.Stop:], '\n') + 1
+		s += "\n" + p.indentation(nextLine)
 	}
 	return s
 }
@@ -147,7 +154,7 @@ func (p *page) unescape(s text.Segment) string {
 		if p.source[i] == '\\' && i+1 < s.Stop {
 			next := p.source[i+1]
 			endsNumber := next == '.' && i > 0 && isDigit(rune(p.source[i-1]))
-			if (endsNumber || strings.IndexByte("*_~`[]<>#|!+-", next) >= 0) && !p.inPath(i) {
+			if (endsNumber || strings.IndexByte("*_~`[]<>#!+-", next) >= 0) && !p.inPath(i) {
 				continue
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
@@ -30,12 +31,12 @@ func parse(source []byte) ast.Node {
 		parser.WithBlockParsers(inOrder(
 			parser.NewSetextHeadingParser(),
 			parser.NewThematicBreakParser(),
-			shallow{parser.NewListParser()},
-			parser.NewListItemParser(),
+			shallow{parser.NewListParser(), isNoSchedule},
+			itemParser{parser.NewListItemParser()},
 			parser.NewCodeBlockParser(),
 			parser.NewATXHeadingParser(),
 			parser.NewFencedCodeBlockParser(),
-			shallow{parser.NewBlockquoteParser()},
+			shallow{parser.NewBlockquoteParser(), isQuote},
 			parser.NewParagraphParser(),
 		)...),
 		parser.WithInlineParsers(inOrder(
@@ -44,7 +45,7 @@ func parse(source []byte) ast.Node {
 			guarded{parser.NewLinkParser(), marks, isNoIndex},
 			guarded{parser.NewAutoLinkParser(), marks, isWebLink},
 			guarded{urlParser{}, marks, isURLTail},
-			guarded{emphasisParser{parser.NewEmphasisParser()}, marks, nil},
+			guarded{emphasisParser{parser.NewEmphasisParser()}, marks, isNoLoneUnderscore},
 			guarded{extension.NewStrikethroughParser(), marks, nil},
 		)...),
 		parser.WithParagraphTransformers(inOrder(soundTables{extension.NewTableParagraphTransformer()})...),
@@ -59,19 +60,30 @@ func inOrder(parsers ...any) []util.PrioritizedValue {
 	return values
 }
 
-// shallow opens no block below maxDepth.
-type shallow struct{ parser.BlockParser }
+// shallow opens a block only where it applies, and none below maxDepth.
+type shallow struct {
+	parser.BlockParser
+	applies func(line []byte) bool
+}
 
 func (s shallow) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
 	depth := 0
 	for n := parent; n != nil; n = n.Parent() {
 		depth++
 	}
-	if depth > maxDepth {
+	// Between two items, the list parser opens nothing but keeps its own state.
+	line, _ := r.PeekLine()
+	if parent.Kind() != ast.KindList && (depth > maxDepth || !s.applies(util.TrimLeftSpace(line))) {
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, r, pc)
 }
+
+// isNoSchedule tells a list from cron's * * * * *.
+func isNoSchedule(line []byte) bool { return !bytes.HasPrefix(line, []byte("* * ")) }
+
+// isQuote tells a quote from >= 3 and from Python's >>>.
+func isQuote(line []byte) bool { return len(line) < 2 || util.IsSpace(line[1]) }
 
 // soundTables leaves two kinds of table as text. One has a row with surplus
 // cells, as from a || b, which would be dropped. The other has a header that
@@ -149,6 +161,12 @@ func isNoIndex(before rune, line []byte) bool {
 	return line[0] != '[' || !isAlphanumeric(before) && before != ']'
 }
 
+// isNoLoneUnderscore leaves _this_ as text. WhatsApp writes italics the same way,
+// and parsing could only lose the underscores of _id and type_.
+func isNoLoneUnderscore(_ rune, line []byte) bool {
+	return line[0] != '_' || bytes.HasPrefix(line, []byte("__"))
+}
+
 // isWebLink tells <https://…> from vector<std::string>.
 func isWebLink(_ rune, line []byte) bool {
 	return bytes.HasPrefix(line, []byte("<https://")) || bytes.HasPrefix(line, []byte("<http://"))
@@ -189,10 +207,21 @@ func (e emphasisParser) Parse(block ast.Node, r text.Reader, pc parser.Context) 
 	n := e.InlineParser.Parse(block, r, pc)
 	if d, ok := n.(*parser.Delimiter); ok && d.Char == '*' {
 		after := line[d.Length:]
+		if d.Length == 2 {
+			// Markdown wants a space outside **「this」**, and these scripts have none.
+			next, _ := utf8.DecodeRune(after)
+			d.CanOpen = d.CanOpen || isUnspaced(before) && len(after) > 0 && !unicode.IsSpace(next)
+			d.CanClose = d.CanClose || isUnspaced(next) && !unicode.IsSpace(before) || label
+		}
 		d.CanOpen = d.CanOpen && starsCanOpen(before, d.Length, after)
-		d.CanClose = (d.CanClose || d.Length == 2 && label) && starsCanClose(before, d.Length, after)
+		d.CanClose = d.CanClose && starsCanClose(before, d.Length, after)
 	}
 	return n
+}
+
+// isUnspaced includes Korean, whose particles follow a word at once.
+func isUnspaced(r rune) bool {
+	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
 // dunderLength measures a name such as __init__ at the start of line.
@@ -208,7 +237,8 @@ func dunderLength(line []byte) int {
 	return len(name)
 }
 
-// starsCanOpen is false in 2*3, f(x)*2, src/*, .*, *.go and /* a comment */.
+// starsCanOpen is false in 2*3, f(x)*2, src/*, .*, *.go, *_test.go, '*a*',
+// COUNT(*) and /* a comment */.
 func starsCanOpen(before rune, stars int, after []byte) bool {
 	if isAlphanumeric(before) || strings.ContainsRune(`)]\`, before) {
 		return false
@@ -216,15 +246,15 @@ func starsCanOpen(before rune, stars int, after []byte) bool {
 	if stars > 1 {
 		return before != '/' || startsAlphanumeric(after)
 	}
-	return before != '/' && before != '.' && !bytes.HasPrefix(after, []byte(".")) && !bytes.HasPrefix(after, []byte("/"))
+	return !strings.ContainsRune(`/.'"`, before) && !bytes.ContainsAny(after[:min(1, len(after))], "./_)]")
 }
 
-// starsCanClose is false in 2*3, src/*, test*.go and src/**/main.go.
+// starsCanClose is false in 2*3, src/*, test*.go, test_* and src/**/main.go.
 func starsCanClose(before rune, stars int, after []byte) bool {
 	if stars > 1 {
 		return before != '/' || !bytes.HasPrefix(after, []byte("/"))
 	}
-	return before != '/' && !startsAlphanumeric(bytes.TrimPrefix(after, []byte(".")))
+	return before != '/' && before != '_' && !startsAlphanumeric(bytes.TrimPrefix(after, []byte(".")))
 }
 
 // closesLabel is true in **Note:**text, which Markdown's own rules leave as stars.

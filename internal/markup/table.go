@@ -63,7 +63,7 @@ func (p *page) grid(t *gfm.Table) (grid string, fits bool) {
 			grown := max(0, uniseg.StringWidth(cell)-widths[i])
 			widths[i] += grown
 			total += grown
-			if total > phoneColumns || strings.Contains(cell, fence) {
+			if total > phoneColumns || strings.Contains(cell, fence) || strings.Contains(cell, "\n") {
 				return "", false
 			}
 		}
