@@ -54,6 +54,9 @@ func refine(detected *mimetype.MIME, extension string) string {
 	for family := detected; family != nil; family = family.Parent() {
 		switch essence(family.String()) {
 		case "text/plain":
+			if extension != "" && extension != detected.Extension() {
+				byContent = "text/plain" // source code can look like HTML or CSV
+			}
 			return cmp.Or(textType(extension), byContent)
 		case "application/zip":
 			return cmp.Or(zipType(extension), byContent)

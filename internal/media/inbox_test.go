@@ -29,6 +29,8 @@ func TestReceiveNamesSafely(t *testing.T) {
 		{"../../x", "application/pdf", "x-*.pdf"},
 		{`..\x.txt`, "", "x-*.txt"},
 		{"..", "../../etc", "document-*.bin"},
+		{"Invoice 12.03.2026", "application/pdf", "Invoice-12-03-2026-*.pdf"},
+		{"backup.7z.001", "application/octet-stream", "backup-7z-*.001"},
 		{"CON", "", "CON-*.bin"},
 		{"NUL.a.tar.gz", "", "NUL-a-*.tar.gz"},
 		{"CLAUDE.md", "", "CLAUDE-*.md"},

@@ -20,6 +20,8 @@ const (
 	maxExtension = 10
 	// suffixLength gives 50 bits: no two attachments will meet.
 	suffixLength = 10
+
+	unknownExtension = ".bin"
 )
 
 // inboxName returns a name such as invoice-k3j5x2mq7a.pdf. The suffix makes
@@ -33,7 +35,9 @@ func inboxName(m chat.Message) string {
 	}
 	stem := claimed.Name[strings.LastIndexAny(claimed.Name, `/\`)+1:]
 	extension := path.Ext(stem)
-	if isExtension(extension) {
+	// Digits end a date, as in "Invoice 12.03.2026", unless there is nothing better.
+	isDate := strings.Trim(extension, ".0123456789") == "" && extensionOf(claimed.MIME) != unknownExtension
+	if isExtension(extension) && !isDate {
 		stem = strings.TrimSuffix(stem, extension)
 		if inner, ok := strings.CutSuffix(stem, ".tar"); ok {
 			stem, extension = inner, ".tar"+extension
@@ -62,7 +66,7 @@ func extensionOf(mime string) string {
 	if known := mimetype.Lookup(mime); known != nil && isExtension(known.Extension()) {
 		return known.Extension()
 	}
-	return ".bin"
+	return unknownExtension
 }
 
 // safeStem keeps the letters and digits of any script, with one dash for each
