@@ -48,7 +48,8 @@ func postToEndpoint(ctx context.Context, engine config.Transcribe, wavPath strin
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		// The error itself repeats the URL, and a key can be in its query.
+		return "", fmt.Errorf("%s: %w", request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxOutput+1))

@@ -155,6 +155,15 @@ func TestEndpointRequest(t *testing.T) {
 	check(t, config.Transcribe{URL: server.Listener.Addr().String()}, "error: must start with http")
 }
 
+func TestAKeyInTheURLStaysOutOfErrors(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer server.Close()
+	_, err := Transcribe(t.Context(), config.Transcribe{URL: server.URL + "/v1?api-key=secret"}, recording)
+	if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), server.Listener.Addr().String()) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestEndpointFailures(t *testing.T) {
 	t.Setenv("SPEECH_KEY", "secret")
 	for _, c := range []struct {
