@@ -28,9 +28,10 @@ const (
 
 // A candidate is a message that the index offers.
 type candidate struct {
-	row  int64
-	chat Key
-	text string // folded
+	row     int64
+	chat    Key
+	text    string // folded
+	written string // as it was before that
 }
 
 // A clue is one thing that a message must satisfy. At first the index is asked
@@ -103,7 +104,7 @@ func expression(clues []*clue) string {
 func scanCandidate(s scanner) (m candidate, err error) {
 	var text, fileName string
 	err = s.Scan(&m.row, (*int64)(&m.chat), &text, &fileName)
-	m.text = searchable(text, fileName)
+	m.text, m.written = searchable(text, fileName), text+fileName
 	return m, err
 }
 

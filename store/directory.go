@@ -47,24 +47,26 @@ func inScope(scope chat.Scope) (condition, jids string) {
 type nameQuery struct {
 	folded string
 	words  []string
-	digits string // if it looks like part of a number
+	id     string // a JID, or digits if it looks like part of a number
 }
 
 func parseName(text string) nameQuery {
 	text = firstRunes(text, maxQueryRunes)
 	q := nameQuery{folded: fold(text)}
 	q.words = strings.Fields(q.folded)
-	if digits := strings.Join(q.words, ""); len(digits) >= minDigits && strings.TrimFunc(digits, unicode.IsDigit) == "" {
-		q.digits = digits
+	if jid, err := chat.ParseJID(text); err == nil && strings.Contains(text, "@") {
+		q.id = string(jid)
+	} else if digits := strings.Join(q.words, ""); len(digits) >= minDigits && strings.TrimFunc(digits, unicode.IsDigit) == "" {
+		q.id = digits
 	}
 	return q
 }
 
 // isNamed is the condition that a peer's name holds every word of a nameQuery,
-// or its number the digits. It takes nameQuery.args as ?2 to ?4. The longest
-// word comes first and alone, since that turns most peers down cheaply.
+// or that the id is its own or in its number. It takes nameQuery.args as ?2 to ?4.
+// The longest word comes first and alone, since that turns most peers down cheaply.
 const isNamed = `(?2 != '' AND instr(folded_name, ?2) AND NOT EXISTS (SELECT 1 FROM json_each(?3) WHERE NOT instr(folded_name, value))
-	OR ?4 != '' AND instr(jid, ?4) AND NOT ` + isGroup + `)`
+	OR ?4 != '' AND (?4 IN (jid, lid) OR instr(jid, ?4) AND NOT ` + isGroup + `))`
 
 // args returns the values of ?1 to ?4, and then more.
 func (q nameQuery) args(jids string, more ...any) []any {
@@ -74,7 +76,7 @@ func (q nameQuery) args(jids string, more ...any) []any {
 			longest = word
 		}
 	}
-	return append([]any{jids, longest, jsonList(q.words), q.digits}, more...)
+	return append([]any{jids, longest, jsonList(q.words), q.id}, more...)
 }
 
 // Match finds the peers in scope that a name may mean, ignoring case, accents

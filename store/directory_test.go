@@ -57,6 +57,10 @@ func TestDirectory(t *testing.T) {
 
 		want(labels(tx.Contacts("", only(grouped(1)), 0)), "Josefina Ruiz, 887@lid")
 		want(labels(tx.Contacts("jos", everything, 0)), "José, Josefina Ruiz")
+		want(labels(tx.Contacts(string(numbered(101).JID), everything, 0)), "José")
+		want(labels(tx.Contacts(string(hidden(7).JID), everything, 0)), "887@lid")
+		want(labels(tx.Contacts(string(numbered(101).JID), only(grouped(1)), 0)), "")
+		want(labels(tx.Chats(ChatQuery{Scope: everything, Query: string(grouped(1).JID)})), "San Jose trip")
 		want(labels(tx.Contacts("", chat.Scope{}, 0)), "")
 		want(labels(tx.Groups()), "San Jose trip")
 		return nil

@@ -18,7 +18,8 @@ const (
 
 // A Query is a search. A message matches if each word of Text starts a word in
 // it or in its file's name, ignoring case and accents. Words joined by
-// punctuation must follow each other. Text of punctuation alone matches nothing.
+// punctuation must follow each other, and a + or # at the end is part of the word,
+// as in C++. Text of punctuation alone matches nothing.
 type Query struct {
 	Text          string
 	Scope         chat.Scope
@@ -80,15 +81,17 @@ func textClues(text string) (clues []*clue) {
 		if folded == "" {
 			continue
 		}
-		sought := needle(folded)
+		sought, ending := needle(folded), signedEnding(piece)
 		c := &clue{
-			holds:  func(m candidate) bool { return strings.Contains(m.text, sought) },
+			holds: func(m candidate) bool {
+				return strings.Contains(m.text, sought) && (ending == "" || strings.Contains(strings.ToLower(m.written), ending))
+			},
 			length: len(folded),
 			cost:   completionCost,
 		}
 		words := strings.Fields(folded)
 		for i, word := range words {
-			c.addWord(word, i < len(words)-1)
+			c.addWord(word, i < len(words)-1 || ending != "")
 		}
 		if len(c.exact) == 0 && utf8.RuneCountInString(words[0]) <= shortPrefix {
 			c.cost = shortCost
@@ -98,7 +101,19 @@ func textClues(text string) (clues []*clue) {
 	return clues
 }
 
-// addWord adds what the index knows of a word. One that is whole has another
+// signedEnding returns the last letter and the signs of a name such as C++ or F#,
+// in lower case. Without them it would be a prefix of half the archive.
+func signedEnding(piece string) string {
+	piece = strings.TrimRight(piece, `.,;:!?"')`)
+	word := strings.TrimRight(piece, "+#")
+	last, size := utf8.DecodeLastRuneInString(word)
+	if word == piece || classOf(last) != letter {
+		return ""
+	}
+	return strings.ToLower(piece[len(word)-size:])
+}
+
+// addWord adds what the index knows of a word. One that is whole has something
 // after it, and so is no prefix.
 func (c *clue) addWord(word string, whole bool) {
 	length, class := utf8.RuneCountInString(word), classOfWord(word)

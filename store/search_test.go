@@ -24,6 +24,7 @@ func TestSearchAcrossScriptsAndPunctuation(t *testing.T) {
 		{"مَرْحَبًا שָׁלוֹם नमस्ते", "مرحبا|שלום|नमस्", "नमसते"},
 		{"well done👍🏽❤️ 5€", "👍|❤|done👍|€", "👎"},
 		{`it’s a-b "NEAR" x_y@z.com (1+1)`, `it's|a-b|"near|NEAR(|x_y@z.c|1+1|a* ^b`, `b-a|i's|"|*|-|=d|#2|a OR q|tokens:a`},
+		{"c++ and F#, 18+ in Notepad++", "C++|(f#)|18+|notepad++|c|+18", "c#|f+|a+|1+|note++"},
 		{"pneumonoultramicroscopicsilico", "pneumonoultramicroscopics", "pneumonoultramicroscopicx"},
 		{"bad \xff\x00bytes", "bytes|\xffbad\x00", "\xff| "},
 	} {
