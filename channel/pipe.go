@@ -27,6 +27,8 @@ const (
 // Claude Code would not start the server again.
 type pipe struct {
 	lines     *bufio.Reader
+	unread    []jsonrpc.Message // of the last line
+	batches   sync.Map          // a call's id to the batch that waits for its answer
 	intercept func(method string, params json.RawMessage) (taken bool)
 	ended     chan struct{}
 	end       func()
@@ -55,33 +57,49 @@ func (p *pipe) Close() error {
 
 func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 	for {
+		for len(p.unread) > 0 {
+			message := p.unread[0]
+			p.unread = p.unread[1:]
+			switch request, _ := message.(*jsonrpc.Request); {
+			case request != nil && request.IsCall():
+				p.unanswered.Add(1)
+				return message, nil
+			case request == nil || !p.intercept(request.Method, request.Params):
+				return message, nil
+			}
+		}
 		line, err := p.readLine()
-		if len(bytes.TrimSpace(line)) == 0 {
-			if err != nil {
-				p.awaitAnswers()
-				p.end()
-				return nil, err
-			}
-			continue
-		}
-		message, err := jsonrpc.DecodeMessage(line)
-		if len(line) > maxLine {
-			err = fmt.Errorf("it is over %d MiB", maxLine>>20)
-		}
-		request, _ := message.(*jsonrpc.Request)
-		switch {
+		switch text := bytes.TrimSpace(line); {
+		case len(line) > maxLine:
+			err = p.writeJSON(refusal(jsonrpc.CodeParseError, "the line is over %d MiB", maxLine>>20))
+		case len(text) > 0:
+			p.unread, err = p.decode(text)
 		case err != nil:
-			refusal := jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: fmt.Sprintf("the line is not one JSON-RPC message: %.200v", err)}
-			if err := p.writeJSON(map[string]any{"jsonrpc": "2.0", "id": nil, "error": refusal}); err != nil {
-				return nil, err
-			}
-		case request != nil && request.IsCall():
-			p.unanswered.Add(1)
-			return message, nil
-		case request == nil || !p.intercept(request.Method, request.Params):
-			return message, nil
+			p.awaitAnswers()
+			p.end()
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+}
+
+// decode returns the messages in a line, and refuses what is none. Its error is
+// a failure to write.
+func (p *pipe) decode(line []byte) ([]jsonrpc.Message, error) {
+	if line[0] == '[' && json.Valid(line) {
+		return p.decodeBatch(line)
+	}
+	message, err := jsonrpc.DecodeMessage(line)
+	if err != nil {
+		return nil, p.writeJSON(refusal(jsonrpc.CodeParseError, "the line is not one JSON-RPC message: %.200v", err))
+	}
+	return []jsonrpc.Message{message}, nil
+}
+
+// refusal is the answer to something that has no id to answer under.
+func refusal(code int64, format string, args ...any) any {
+	return map[string]any{"jsonrpc": "2.0", "id": nil, "error": jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}}
 }
 
 // readLine returns the next line. Of one that is too long it keeps only enough
@@ -113,13 +131,19 @@ func (p *pipe) Write(_ context.Context, message jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
-	err = p.writeLine(line)
-	if _, ok := message.(*jsonrpc.Response); ok {
-		p.unanswered.Add(-1)
-		select {
-		case p.answered <- struct{}{}:
-		default:
-		}
+	response, ok := message.(*jsonrpc.Response)
+	if !ok {
+		return p.writeLine(line)
+	}
+	if b, batched := p.batches.LoadAndDelete(response.ID); !batched {
+		err = p.writeLine(line)
+	} else if answers, complete := b.(*batch).add(line); complete {
+		err = p.writeJSON(answers)
+	}
+	p.unanswered.Add(-1)
+	select {
+	case p.answered <- struct{}{}:
+	default:
 	}
 	return err
 }

@@ -86,18 +86,23 @@ func TestPipedRequestsGetOnlyJSONRPCWhileWhatsAppIsDown(t *testing.T) {
 		`{"protocolVersion":"2026-07-28","capabilities":{},"clientInfo":{"name":"script","version":"1"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 not json
+[{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","id":"b","method":"ping"}]
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"get_status"}}
 `); err != nil {
 		t.Fatal(err)
 	}
-	server.WaitFor("Link: ")
+	w.Eventually("the answers", func() bool {
+		return strings.Contains(server.Stdout(), "Link: ") && strings.Contains(server.Stdout(), "\n[")
+	})
 	requests.Close()
 	if exit := server.Wait(); exit != 0 {
 		t.Errorf("exit %d", exit)
 	}
 	wantIn(t, server.Stdout(), `"protocolVersion":"2025-11-25"`, `"code":-32700`)
 	for line := range strings.Lines(server.Stdout()) {
-		if message := decode[watest.Args](t, line); message["jsonrpc"] != "2.0" {
+		if strings.HasPrefix(line, "[") {
+			wantEqual(t, len(decode[[]watest.Args](t, line)), 2)
+		} else if message := decode[watest.Args](t, line); message["jsonrpc"] != "2.0" {
 			t.Errorf("not JSON-RPC: %s", line)
 		}
 	}
