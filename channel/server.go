@@ -11,6 +11,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -83,10 +84,11 @@ func protocolError(err error) error {
 }
 
 // resultOf gives text only. With structured content, Claude Code would show the
-// model that and not the text.
+// model that and not the text. An error can name a message by the id that its
+// sender chose, or quote a speech engine.
 func resultOf(result ops.Result, err error) *mcp.CallToolResult {
 	if err != nil {
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: chat.AsError(err).Error()}}}
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: markup.Inert(chat.AsError(err).Error())}}}
 	}
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.String()}}}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
@@ -70,7 +71,7 @@ func (op *Op) parse(raw json.RawMessage) (args any, chatID string, err error) {
 		field := value.Elem().FieldByIndex(p.field)
 		switch {
 		case mistyped && wrong.Field == p.Name:
-			return nil, "", invalid(p.Name + " must be of type " + p.Type + ", not " + wrong.Value)
+			return nil, "", invalid(p.Name + " must be of type " + strings.Replace(p.Type, "array", "array of strings", 1) + ", not " + wrong.Value)
 		case err == nil && p.Required && field.IsZero():
 			return nil, "", invalid(p.Name + " is missing or empty")
 		case p.Name == "chat_id":
@@ -93,9 +94,14 @@ func checkLimit(limit, usual int) (int, error) {
 	return cmp.Or(limit, usual), nil
 }
 
+// holdsText reports whether text is not blank, and at most this many characters.
+func holdsText(text string, most int) bool {
+	return strings.TrimSpace(text) != "" && utf8.RuneCountInString(text) <= most
+}
+
 // parseTime reads RFC 3339 or a date. Without a zone it is local time.
 func parseTime(text string) (time.Time, bool) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", rowTime, time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, rowTime, time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, strings.TrimSpace(text), time.Local); err == nil {
 			return t, true
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
@@ -30,11 +29,9 @@ const (
 )
 
 func checkPoll(question string, options []string) error {
-	unfit := func(option string) bool {
-		return strings.TrimSpace(option) == "" || utf8.RuneCountInString(option) > maxOption
-	}
+	unfit := func(option string) bool { return !holdsText(option, maxOption) }
 	switch different := len(slices.Compact(slices.Sorted(slices.Values(options)))); {
-	case strings.TrimSpace(question) == "" || utf8.RuneCountInString(question) > maxQuestion:
+	case !holdsText(question, maxQuestion):
 		return chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", maxQuestion)
 	case different < 2 || different > maxOptions || different != len(options) || slices.ContainsFunc(options, unfit):
 		return chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", maxOptions, maxOption)
@@ -163,8 +160,8 @@ var SaveTemplate = define(Op{
 	Name: "save_template", Right: Read, Place: Locally,
 	Summary: "Save a text under a name, for use as draft_message's template. Sends nothing.",
 }, func(c *call, a TemplateArgs) (Text, error) {
-	if utf8.RuneCountInString(a.Name) > maxTemplateName || utf8.RuneCountInString(a.Text) > maxNote {
-		return "", chat.Invalid.Errorf("a template has a name of at most %d characters and a text of at most %d", maxTemplateName, maxNote)
+	if !holdsText(a.Name, maxTemplateName) || !holdsText(a.Text, maxNote) {
+		return "", chat.Invalid.Errorf("a template has a name of 1 to %d characters and a text of 1 to %d", maxTemplateName, maxNote)
 	}
 	return "saved", c.DB.Update(func(tx *store.Tx) error { return tx.SaveTemplate(a.Name, a.Text) })
 })

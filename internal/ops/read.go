@@ -207,20 +207,33 @@ var Search = define(Op{
 	})
 })
 
-// sender finds a person who may have written in a readable chat. That can be a
-// member of a group whose own chat may not be read.
+// sender finds a person who may have written in a readable chat. A name is looked
+// for among people and not chats: a group's member may have no chat that may be read.
 func (c *call) sender(tx *store.Tx, who string) (store.Key, error) {
 	if who == "" {
 		return 0, nil
 	}
-	peer, err := c.resolve(tx, who, Read)
-	if !chat.NotFound.Is(err) && !peer.Address.IsGroup() {
+	if _, err := chat.ParseJID(who); err == nil || strings.EqualFold(who, "me") {
+		peer, err := c.resolve(tx, who, Read)
 		return peer.Key, err
 	}
-	people, err := tx.Contacts(who, c.scope, mostCandidates)
+	people, err := tx.Contacts(who, c.scope, maxLimit)
+	if err != nil {
+		return 0, err
+	}
+	among := chat.Scope{JIDs: map[chat.JID]bool{}}
+	for _, p := range people {
+		among.JIDs[p.Address.JID] = true
+	}
+	exact, loose, err := tx.Match(who, among)
+	if people = exact; len(exact) == 0 {
+		people = loose
+	}
 	switch {
 	case err != nil:
 		return 0, err
+	case len(people) == 0 && c.narrow:
+		return 0, errNarrow
 	case len(people) == 0:
 		return 0, chat.NotFound.Errorf("nobody in a readable chat is named %q. Look with list_contacts", markup.Line(who, 60))
 	case len(people) > 1:
@@ -231,7 +244,8 @@ func (c *call) sender(tx *store.Tx, who string) (store.Key, error) {
 
 func (f Found) String() string {
 	if len(f.Messages) == 0 {
-		return "Nothing found in the stored part of the chats that may be read. fetch_messages says where a chat's record begins."
+		return "Nothing found in the stored part of the chats that may be read. Every word must occur, and punctuation alone finds nothing. " +
+			"fetch_messages says where a chat's record begins."
 	}
 	lines := fit(f.Messages, func(m Message) string { return m.row(rowText) })
 	if len(lines) < len(f.Messages) {

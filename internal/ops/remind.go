@@ -2,9 +2,7 @@ package ops
 
 import (
 	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
@@ -34,7 +32,7 @@ var Remind = define(Op{
 		return "", chat.Invalid.Errorf("due_at must be a time to come, in RFC 3339. It is now %s", now.Format(time.RFC3339))
 	case !known:
 		return "", chat.Invalid.Errorf("repeat is daily or weekly, or left out")
-	case strings.TrimSpace(a.Text) == "" || utf8.RuneCountInString(a.Text) > maxNote:
+	case !holdsText(a.Text, maxNote):
 		return "", chat.Invalid.Errorf("text must be 1 to %d characters", maxNote)
 	}
 	if a.ChatID == "" {

@@ -136,4 +136,5 @@ func fit[T any](items []T, line func(T) string) (lines []string) {
 	return lines
 }
 
-func zone() string { return "times are UTC" + time.Now().Format("-07:00") }
+// zone says "now" because a row from before a clock change has another offset.
+func zone() string { return "times are local (now UTC" + time.Now().Format("-07:00") + ")" }

@@ -220,7 +220,7 @@ var EditMessage = define(Op{
 		return Sent{}, err
 	}
 	text := markup.Format(a.Text)
-	if strings.TrimSpace(text) == "" || utf8.RuneCountInString(label+text) > markup.MaxPart {
+	if !holdsText(text, markup.MaxPart-utf8.RuneCountInString(label)) {
 		return Sent{}, chat.Invalid.Errorf("an edit holds 1 to %d characters. Send longer text with reply", markup.MaxPart)
 	}
 	ids, err := c.Hub.Revise(c.Caller, c.chat, outbox.Revision(m.ID, outbox.Labelled(label, text)))

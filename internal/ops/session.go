@@ -2,8 +2,10 @@ package ops
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
@@ -14,7 +16,8 @@ const (
 	// usualWait is under the minute after which some clients give up on a call.
 	usualWait   = 50
 	longestWait = 3600
-	// longestEvent leaves room for one more message in a batch that is nearly full.
+	// longestEvent, in characters, leaves room for one more message in a batch
+	// that is nearly full.
 	longestEvent = 8_000
 )
 
@@ -44,8 +47,9 @@ func (events Events) String() string {
 	}
 	lines := make([]string, len(events))
 	for i, e := range events {
-		if len(e.JSON()) > longestEvent {
-			e.Content = markup.Line(e.Content, longestEvent) + " (cut: fetch_messages with around and limit 1 has the rest)"
+		// Escapes lengthen a text by an amount that only encoding it shows.
+		for keep := longestEvent; keep > 0 && utf8.RuneCountInString(e.JSON()) > longestEvent; keep = keep * 3 / 4 {
+			e.Content = markup.Inert(fmt.Sprintf("%.*s… (cut: fetch_messages with around and limit 1 has the rest)", keep, events[i].Content))
 		}
 		lines[i] = e.JSON()
 	}
