@@ -12,6 +12,7 @@ func ticks(s string) string { return strings.ReplaceAll(s, "´", "`") }
 
 var conversions = []struct{ name, markdown, want string }{
 	{"marks", "**bold** *italic* _italic_ ~~gone~~ __two words__", "*bold* _italic_ _italic_ ~gone~ *two words*"},
+	{"italic prose", `*(optional)* (*really*) *"so"* *´a´ b* *Note:* é—*é* **a *b***`, `_(optional)_ (_really_) _"so"_ _´a´ b_ _Note:_ é—_é_ *a _b_*`},
 	{"both marks", "***both*** and **a *b* c**", "_*both*_ and *a _b_ c*"},
 	{"mark over two lines", "**one\ntwo**", "*one*\n*two*"},
 	{"marks around code words", "**src/** **/status** **.env** **all *.go files** *Done.*", "*src/* */status* *.env* *all *.go files* _Done._"},
@@ -68,6 +69,7 @@ var notMarkup = []string{
 	"server:\n  hosts:\n    - a\n  port: 80", "Error:\n\tat main (a.js:1)", "a\n\n  b\n  c", "• a\n  ◦ b",
 	">>> print(1)", ">= 3 passes", "* * * * * /bin/job", `grep 'a\|b'`,
 	"_id and _rev, type_ and class_", "*_test.go and foo_*", "rm *~ and foo_*", "COUNT(*) and COUNT(*)", "$.a[*].b[*]", `LIKE '*a*' or -name "*b*"`,
+	"?x=*&y=*", "foo-* bar-*, v1.* v2.*", "*-dev and user:*", "a *= 2; x*", "{*} <*>",
 }
 
 func TestFormatLeavesCodeAlone(t *testing.T) {

@@ -237,16 +237,16 @@ func dunderLength(line []byte) int {
 	return len(name)
 }
 
-// starsCanOpen is false in 2*3, f(x)*2, src/*, .*, *.go, *_test.go, '*a*',
-// COUNT(*) and /* a comment */.
+// starsCanOpen is false in 2**3 and src/**. One star is so common in globs and
+// code that it opens only what begins like prose: a star that is left shows as
+// itself or as bold, but one that is taken becomes an underscore.
 func starsCanOpen(before rune, stars int, after []byte) bool {
-	if isAlphanumeric(before) || strings.ContainsRune(`)]\`, before) {
-		return false
-	}
 	if stars > 1 {
-		return before != '/' || startsAlphanumeric(after)
+		return !isAlphanumeric(before) && !strings.ContainsRune(`)]\`, before) && (before != '/' || startsAlphanumeric(after))
 	}
-	return !strings.ContainsRune(`/.'"`, before) && !bytes.ContainsAny(after[:min(1, len(after))], "./_)]")
+	next, _ := utf8.DecodeRune(after)
+	return (before >= utf8.RuneSelf || strings.ContainsRune(" \t\n([|", before)) &&
+		(next >= utf8.RuneSelf || isAlphanumeric(next) || strings.ContainsRune("`\"([", next))
 }
 
 // starsCanClose is false in 2*3, src/*, test*.go, test_* and src/**/main.go.
