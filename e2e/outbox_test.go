@@ -42,6 +42,39 @@ func TestAnOutageAndARestartKeepTheOrder(t *testing.T) {
 	w.Admin.WaitCopies(before.ID, 2)
 }
 
+func TestRightsAreCheckedAgainAtTheSend(t *testing.T) {
+	w := start(t)
+	claude := w.Session(t)
+	wantHeard(t, claude, w.Guest, "guest", "hello")
+	file := plantFile(t, []byte("for an admin"), claude.Project, "salaries.txt")
+	unsent := func(n int) func() bool { return func() bool { return linkStatus(t, w).Backlog.Unsent == n } }
+	w.Eventually("an empty outbox", unsent(0))
+
+	end := w.Server.Outage()
+	claude.AskPermission("abcde", "Bash", `{"command":"make"}`)
+	claude.Go("reply", watest.Args{"chat_id": watest.AdminNumber, "files": []string{file}})
+	claude.Go("reply", watest.Args{"chat_id": watest.GuestNumber, "text": "for a guest"})
+	w.Eventually("three messages in the outbox", unsent(3))
+
+	// The admin is demoted and the guest removed, during a pause.
+	const rights = `{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": [], "paused": %v}`
+	w.SetAccess(fmt.Sprintf(rights, true))
+	end()
+	w.Admin.Send("the link is back")
+	w.WaitAcked()
+	if backlog := linkStatus(t, w).Backlog; backlog.Unsent != 3 {
+		t.Errorf("during the pause, the backlog became %s", backlog)
+	}
+	w.SetAccess(fmt.Sprintf(rights, false))
+	w.Eventually("an empty outbox", unsent(0))
+	claude.Reply(wantNext(t, claude, "the link is back"), "for anyone")
+	if first := w.Admin.Next(); first.Text != "for anyone" {
+		t.Errorf("the former admin got %+v", first)
+	}
+	claude.Close()
+	wantNotIn(t, fmt.Sprint(w.Guest.Received()), "for a guest")
+}
+
 func TestALostAnswerRepeatsOnlyItsPartUnderItsID(t *testing.T) {
 	w := start(t)
 	claude := w.Session(t)

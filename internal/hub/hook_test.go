@@ -171,9 +171,7 @@ func TestAPushThatJoinsATurnDoesNotOpenIt(t *testing.T) {
 		sc.pass(silentAfter + 5*time.Second)
 		sc.wantTold(admin, "No sign of life")
 
-		team := chat.AddressOf("120363555000000001@g.us")
-		inTeam := func(m *chat.Message) { m.Chat = team }
-		sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+		sc.allowTeam()
 		sc.write(admin, "/use shop", inTeam)
 		shop.hook(pushOf(sc.write(admin, "the salaries?")))
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
@@ -208,9 +206,7 @@ func TestWhoMayWatchATurn(t *testing.T) {
 
 func TestATiedGroupWatchesUntilItIsUntied(t *testing.T) {
 	play(t, func(sc *scene) {
-		team := chat.AddressOf("120363555000000001@g.us")
-		inTeam := func(m *chat.Message) { m.Chat = team }
-		sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+		sc.allowTeam()
 		shop := sc.open("shop")
 		sc.write(admin, "/use shop", inTeam)
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))

@@ -23,6 +23,7 @@ var (
 	account = chat.AddressOf("15555550100@s.whatsapp.net")
 	admin   = chat.AddressOf("15555550101@s.whatsapp.net")
 	guest   = chat.AddressOf("15555550102@s.whatsapp.net")
+	team    = chat.AddressOf("120363555000000001@g.us")
 )
 
 const usualAccess = `{"allowFrom": ["+15555550101", "+15555550102"], "admins": ["+15555550101"]}`
@@ -97,6 +98,11 @@ func (sc *scene) setAccess(json string) {
 	sc.must(config.WriteFile(sc.dir.Access(), []byte(json)))
 }
 
+// allowTeam opens one group to all its members.
+func (sc *scene) allowTeam() {
+	sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+}
+
 // write has someone send a text in their direct chat, and returns its id. The
 // changes make any other message of it.
 func (sc *scene) write(from chat.Address, text string, changes ...func(*chat.Message)) string {
@@ -113,6 +119,8 @@ func (sc *scene) write(from chat.Address, text string, changes ...func(*chat.Mes
 func ago(d time.Duration) func(*chat.Message) {
 	return func(m *chat.Message) { m.Time = m.Time.Add(-d) }
 }
+
+func inTeam(m *chat.Message) { m.Chat = team }
 
 func quoting(id string) func(*chat.Message) { return func(m *chat.Message) { m.ReplyTo = id } }
 

@@ -66,6 +66,9 @@ func (h *Hub) Speak(c Caller, speech Speech) (ids []string, others []Unseen, err
 			listed, err = tx.SeenBy(speech.To.Key, c.Call) // the last holder did all but answer
 		} else if err == nil {
 			letter := outbox.Letter{To: speech.To, Purpose: store.Answer, Parts: speech.Parts, Call: c.Call, Session: c.Session}
+			if slices.ContainsFunc(speech.Parts, hasFile) && h.policy.IsAdminChat(speech.To.Address) {
+				letter.Purpose = store.Mirrored // it needed no yes as an admin's, and goes only if that still holds
+			}
 			if ids, err = h.out.Post(tx, letter); err == nil {
 				listed, err = h.spoke(tx, c, speech)
 			}
@@ -77,6 +80,8 @@ func (h *Hub) Speak(c Caller, speech Speech) (ids []string, others []Unseen, err
 	})
 	return ids, others, h.warnOfCap(err)
 }
+
+func hasFile(part chat.Outgoing) bool { return part.File != nil }
 
 // Revise posts an edit, which answers nothing.
 func (h *Hub) Revise(c Caller, to store.Peer, edit chat.Outgoing) (ids []string, err error) {

@@ -180,7 +180,7 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 			return errors.Join(keepCopy(tx, send, to, sent), o.archive(tx, send, to, sent))
 		}
 		// Whoever posted it has been told "queued" and has gone.
-		if send.Purpose == store.Approved || send.Purpose == store.Answer && time.Since(send.PostedAt) > Patience {
+		if send.Purpose == store.Approved || isModels(send.Purpose) && time.Since(send.PostedAt) > Patience {
 			return o.Warn(tx, "unsent "+string(to.Address.JID), time.Now().Add(-time.Minute),
 				fmt.Sprintf("A message to %s was not sent: %s", markup.Line(to.Label(), 60), failure.Message))
 		}

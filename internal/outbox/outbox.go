@@ -74,7 +74,7 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	} else if ids, err := Posted(tx, l.Call); len(ids) > 0 || err != nil {
 		return ids, err
 	}
-	if l.Purpose == store.Answer || l.Purpose == store.Mirrored {
+	if isModels(l.Purpose) {
 		if err := checkCap(tx, l.To, len(l.Parts)); err != nil {
 			return nil, err
 		}
@@ -92,6 +92,9 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	tx.OnCommit(o.posted.Fire)
 	return ids, nil
 }
+
+// isModels reports whether a send holds a model's words, and not this program's.
+func isModels(p store.Purpose) bool { return p == store.Answer || p == store.Mirrored }
 
 // Say posts a few words of this program's own. Any that it has borrowed from a
 // message are named, so that they are sent but not kept.
