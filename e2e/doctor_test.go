@@ -96,7 +96,7 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	logged("2027-01-03", "registered")
 	w.SetAccess(`{"selfChat": false, "allowFrm": []}`)
 	w.SetConfig(`{"transcribe": 1}`)
-	registerByHand(t, w, program, `"--state-dir", "/elsewhere"`)
+	registerByHand(t, w, program, `"--state-dir=/elsewhere"`)
 	plant(t, w, ".claude/settings.json", `{}`)
 	w.Setenv("DO_NOT_TRACK", "1")
 	w.Server.Unlink()

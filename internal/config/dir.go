@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -35,6 +36,18 @@ func Expand(path string) (string, error) {
 		return "", fmt.Errorf("cannot expand %s: %w", path, err)
 	}
 	return filepath.Join(home, rest), nil
+}
+
+// FindProgram returns the absolute path of a program that config.json names.
+func FindProgram(name string) (string, error) {
+	path, err := Expand(name)
+	if err == nil {
+		path, err = exec.LookPath(path)
+	}
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
 }
 
 // Create makes the folder if need be, and closes it to other users.

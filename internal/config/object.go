@@ -125,3 +125,10 @@ func marshal(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSpace(out.Bytes()), err
 }
+
+// Encode is for values of our own, and those that were decoded from JSON, which
+// always have an encoding.
+func Encode(value any) json.RawMessage {
+	raw, _ := marshal(value)
+	return raw
+}

@@ -93,8 +93,8 @@ func (m Machine) registerWithClaude() []*Change {
 	add := func(raw json.RawMessage) []string {
 		return []string{"claude", "mcp", "add-json", "--scope", "user", serverName, string(raw)}
 	}
-	ours := add(encode(m.entry("stdio")))
 	old, narrower, err := m.registrations()
+	ours := add(m.entry("stdio", old).raw)
 	var changes []*Change
 	if !m.current(old) {
 		c := &Change{File: m.claudeFile(), Lines: m.describe(old), ByHand: "Run: " + shellLine(ours...), Obstacle: cmp.Or(err, needs("claude"))}

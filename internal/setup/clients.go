@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ type client interface {
 	// sample returns the client's file, and our entry as it looks there.
 	sample(Machine) (file, text string)
 	// put and remove return nil if there is nothing to do.
-	put(Machine) *Change
+	put(m Machine, old *entry) *Change
 	remove() *Change
 }
 
@@ -58,7 +59,7 @@ func (m Machine) Register(ctx context.Context, name string) []*Change {
 	if m.current(old) {
 		return nil
 	}
-	c := client.put(m)
+	c := client.put(m, old)
 	c.Lines, c.Obstacle = m.describe(old), cmp.Or(err, c.Obstacle)
 	return []*Change{m.keeping(c, old)}
 }
@@ -95,13 +96,17 @@ func (c jsonClient) read() (*entry, error) {
 
 func (c jsonClient) edit(m Machine) func(*config.Object) error {
 	return func(file *config.Object) error {
-		return inObject(file, c.key, func(servers *config.Object) error { return servers.SetValue(serverName, m.entry(c.kind)) })
+		return inObject(file, c.key, func(servers *config.Object) error {
+			old, _ := servers.Get(serverName)
+			servers.Set(serverName, m.entry(c.kind, entryOf(old)).raw)
+			return nil
+		})
 	}
 }
 
 func (c jsonClient) sample(m Machine) (file, text string) { return c.file, sample(c.edit(m)) }
 
-func (c jsonClient) put(m Machine) *Change {
+func (c jsonClient) put(m Machine, _ *entry) *Change {
 	return editJSON(&Change{File: c.file, ByHand: "Merge this into the file:\n" + sample(c.edit(m))}, c.edit(m))
 }
 
@@ -137,15 +142,19 @@ func (c codex) find(ctx context.Context) (*entry, error) {
 	return nil, nil
 }
 
-// sample relies on JSON's strings and lists being TOML's too.
-func (c codex) sample(m Machine) (file, text string) {
-	e := m.entry("")
-	return c.file, fmt.Sprintf("[mcp_servers.%s]\ncommand = %s\nargs = %s", serverName, encode(e.Command), encode(e.Args))
+func (c codex) sample(m Machine) (file, text string) { return c.file, table(m.entry("", nil)) }
+
+// table relies on JSON's strings and lists being TOML's too.
+func table(e *entry) string {
+	return fmt.Sprintf("[mcp_servers.%s]\ncommand = %s\nargs = %s", serverName, config.Encode(e.Command), config.Encode(e.Args))
 }
 
-func (c codex) put(m Machine) *Change {
-	_, table := c.sample(m)
-	return c.change("Put this in the file:\n"+table, slices.Concat([]string{"add", serverName, "--"}, m.command())...)
+func (c codex) put(m Machine, old *entry) *Change {
+	change := c.change("Put this in the file:\n"+table(m.entry("", old)), slices.Concat([]string{"add", serverName, "--"}, m.command())...)
+	if m.owns(old) {
+		change.Obstacle = errors.New("codex can only write the entry anew, which would lose whatever you have added to it")
+	}
+	return change
 }
 
 func (c codex) remove() *Change { return c.change(removal, "remove", serverName) }

@@ -170,8 +170,8 @@ func (e *exam) checkSettings() config.Settings {
 }
 
 func (e *exam) checkProgram(check, name string) {
-	if path, err := findProgram(name); err != nil {
-		e.add(Broken, check, chat.AsError(err).Message, "Install it, or give its whole path in "+e.Dir.Config())
+	if path, err := config.FindProgram(name); err != nil {
+		e.add(Broken, check, name+" is not installed, or not on PATH", "Install it, or give its whole path in "+e.Dir.Config())
 	} else {
 		e.ok(check, path)
 	}

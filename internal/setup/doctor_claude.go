@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 )
@@ -62,7 +63,7 @@ func (e *exam) checkClients() {
 
 func (e *exam) checkEntry(client string, found *entry, setup string) {
 	const check = "registration"
-	switch _, missing := findProgram(found.Command); {
+	switch _, missing := config.FindProgram(found.Command); {
 	case !e.owns(found):
 		e.add(Broken, check, fmt.Sprintf("%s has another server under the name %q", client, serverName), "Run: "+setup)
 	case missing != nil:
@@ -110,7 +111,7 @@ func (e *exam) checkClaudeSettings(registered *entry) {
 // of the hooks reports a file that cannot.
 func (m Machine) peekAtSettings(into any) {
 	if _, file, err := readJSON(m.settingsFile()); err == nil {
-		_ = json.Unmarshal(encode(file), into)
+		_ = json.Unmarshal(config.Encode(file), into)
 	}
 }
 

@@ -18,17 +18,42 @@ const replacedFile = "replaced-entries.jsonl"
 
 // An entry tells an MCP client how to start a server.
 type entry struct {
-	Type    string            `json:"type,omitempty"`
 	Command string            `json:"command"`
 	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env,omitempty"`
+	Env     map[string]string `json:"env"`
 
 	raw json.RawMessage // as it was found
 }
 
-func (m Machine) entry(kind string) entry {
+// entry returns the entry to put in the place of old, which may be nil. What the
+// user has added to one of ours stays, such as --read-only or a speech engine's key.
+func (m Machine) entry(kind string, old *entry) *entry {
+	var fresh config.Object
 	words := m.command()
-	return entry{Type: kind, Command: words[0], Args: words[1:]}
+	if m.owns(old) {
+		_ = json.Unmarshal(old.raw, &fresh) // its command came from there
+		_, rest := cutStateDir(old.Args)
+		words = append(words, rest...)
+		_ = inObject(&fresh, "env", func(env *config.Object) error { env.Delete(stateDirVariable); return nil }) // it may be null
+	}
+	if kind != "" {
+		fresh.Set("type", config.Encode(kind))
+	}
+	fresh.Set("command", config.Encode(words[0]))
+	fresh.Set("args", config.Encode(words[1:]))
+	return entryOf(config.Encode(fresh))
+}
+
+// cutStateDir returns the state folder that arguments name, and the other arguments.
+func cutStateDir(args []string) (dir string, rest []string) {
+	for i, arg := range args {
+		if dir, ok := strings.CutPrefix(arg, stateDirFlag+"="); ok {
+			return dir, slices.Concat(args[:i], args[i+1:])
+		} else if arg == stateDirFlag && i+1 < len(args) {
+			return args[i+1], slices.Concat(args[:i], args[i+2:])
+		}
+	}
+	return "", args
 }
 
 // entryOf returns nil for no text. Anything else is some server's entry, even
@@ -58,11 +83,8 @@ func (m Machine) current(e *entry) bool {
 
 // dirOf returns the state folder that an entry's server uses.
 func (m Machine) dirOf(e *entry) config.Dir {
-	given := e.Env["WHATSAPP_STATE_DIR"]
-	if i := slices.Index(e.Args, stateDirFlag); i >= 0 && i+1 < len(e.Args) {
-		given = e.Args[i+1]
-	}
-	if strings.Contains(given, "${") { // as the client would
+	given, _ := cutStateDir(e.Args)
+	if given = cmp.Or(given, e.Env[stateDirVariable]); strings.Contains(given, "${") { // as the client would
 		given = os.ExpandEnv(given)
 	}
 	dir, err := config.FindDir(cmp.Or(given, string(m.DefaultDir())))
@@ -98,6 +120,6 @@ func (m Machine) keep(file string, old *entry) error {
 		return err
 	}
 	kept, _ := os.ReadFile(m.Dir.Join(replacedFile)) // there is none the first time
-	line := encode(map[string]any{"file": file, "entry": old.raw})
+	line := config.Encode(map[string]any{"file": file, "entry": old.raw})
 	return config.WriteFile(m.Dir.Join(replacedFile), slices.Concat(kept, line, []byte("\n")))
 }

@@ -118,11 +118,3 @@ func inList(parent *config.Object, key string, edit func([]json.RawMessage) ([]j
 	}
 	return nil
 }
-
-// encode is for values of our own, which always have an encoding.
-func encode(value any) json.RawMessage {
-	var holder config.Object
-	_ = holder.SetValue("", value)
-	raw, _ := holder.Get("")
-	return raw
-}

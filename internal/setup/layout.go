@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"whatsapp-channel/internal/config"
 )
 
 const jsonSpace = " \t\r\n"
@@ -94,7 +96,7 @@ func (l layout) patch(old, fresh []byte, margin string) []byte {
 		}
 		parts[i] = []byte(l.newline + margin)
 		if old[0] == '{' {
-			parts[i] = slices.Concat(parts[i], encode(e.name), []byte(": "))
+			parts[i] = slices.Concat(parts[i], config.Encode(e.name), []byte(": "))
 		}
 		parts[i] = append(parts[i], l.indent(e.value, margin)...)
 	}

@@ -3,14 +3,12 @@ package setup
 import (
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/config"
 )
 
 // logLines is how much of a service's output is shown.
@@ -110,17 +108,6 @@ func serviceEnv() [][2]string {
 		}
 	}
 	return env
-}
-
-func findProgram(name string) (string, error) {
-	path, err := config.Expand(name)
-	if err == nil {
-		path, err = exec.LookPath(path)
-	}
-	if err != nil {
-		return "", chat.NotFound.Errorf("%s is not installed, or not on PATH", name)
-	}
-	return path, nil
 }
 
 // RemoveService returns the change that stops and removes the service, or nil if

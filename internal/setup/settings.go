@@ -100,11 +100,11 @@ func (m Machine) setHook(groups []json.RawMessage, line string) (kept []json.Raw
 			return nil, err
 		}
 		if _, has := group.Get("hooks"); has || !had {
-			kept = append(kept, encode(group))
+			kept = append(kept, config.Encode(group))
 		}
 	}
 	if missing {
-		kept = append(kept, encode(map[string][]hook{"hooks": {{"command", line, hookSeconds}}}))
+		kept = append(kept, config.Encode(map[string][]hook{"hooks": {{"command", line, hookSeconds}}}))
 	}
 	return kept, nil
 }
@@ -131,7 +131,7 @@ func setRules(settings *config.Object, on bool) error {
 	return inObject(settings, "permissions", func(permissions *config.Object) error {
 		return inList(permissions, "allow", func(rules []json.RawMessage) ([]json.RawMessage, error) {
 			for _, tool := range preAllowed() {
-				rule := encode(allowRule(tool))
+				rule := config.Encode(allowRule(tool))
 				same := func(other json.RawMessage) bool { return slices.Equal(other, rule) }
 				if !on {
 					rules = slices.DeleteFunc(rules, same)

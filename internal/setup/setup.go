@@ -30,8 +30,9 @@ import (
 const (
 	programName = "whatsapp-channel"
 	// serverName is part of the launch line and of every tool's name.
-	serverName   = "whatsapp"
-	stateDirFlag = "--state-dir"
+	serverName       = "whatsapp"
+	stateDirFlag     = "--state-dir"
+	stateDirVariable = "WHATSAPP_STATE_DIR"
 	// runTime is how long another program has for one small job, from a cold disk.
 	runTime = time.Minute
 )
