@@ -39,7 +39,8 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	setup.WaitFor("banned")
 	setup.answer("may not ring", "2")
 	setup.answer("Your own number", "")
-	setup.answer("nobody could write", "+1 555 555 0101")
+	setup.answer("nobody could write", "5555550101") // which would be someone in Brazil
+	setup.answer("country code", "+1 555 555 0101")
 	setup.answer("Who else may write", "+1 555 555 0102")
 	setup.answer("May Claude read", "")
 	setup.answer(model, "")
@@ -91,7 +92,8 @@ func TestSetupWithoutATerminal(t *testing.T) {
 	w := start(t, watest.Unpaired(), watest.NoAccess())
 	plantScript(t, w, "claude", `touch "$HOME/claude-ran"`)
 	for want, args := range map[string][]string{
-		"--admin NUMBER": {"--number", "second", "--allow", watest.GuestNumber, "--yes"},
+		"--admin NUMBER": {"--number", "second", "--allow", "+" + watest.GuestNumber, "--yes"},
+		"country code":   {"--admin", "5555550101", "--yes"},
 		"own or second":  {"--number", "mine"},
 		"INVALID":        {"--allow", "*"},
 		"claude-desktop": {"--client", "emacs"},
@@ -101,7 +103,7 @@ func TestSetupWithoutATerminal(t *testing.T) {
 		wantGone(t, w.Dir.Access())
 	}
 
-	setup := w.Spawn("setup", "--no-open", "--allow", watest.GuestNumber)
+	setup := w.Spawn("setup", "--no-open", "--allow", "+"+watest.GuestNumber)
 	scanWith(t, w, w.Owner)
 	wantIn(t, finish(t, setup, 1), "may not ring", "Guests: +"+watest.GuestNumber, "add --yes")
 	wantGone(t, w.Home, "claude-ran")
@@ -130,7 +132,7 @@ func TestSetupWithTheWrongAdmin(t *testing.T) {
 
 	w.MustRun("access", "remove", "+15555550199")
 	wantIn(t, finish(t, w.Spawn("setup", "--yes", "--client", "cursor"), 1), "there is no admin")
-	wantIn(t, w.MustRun(append(second, watest.OwnerNumber)...), "not a second one")
+	wantIn(t, w.MustRun(append(second, "+"+watest.OwnerNumber)...), "not a second one")
 	w.Owner.WaitFor("linked to your computer")
 }
 
@@ -220,4 +222,30 @@ func TestSetupForOtherClients(t *testing.T) {
 	notes := plant(t, w, ".claude/channels/whatsapp/notes.txt", "mine")
 	wantIn(t, w.MustRun("uninstall", "--delete-data"), "not this program's: notes.txt\n")
 	wantText(t, notes, "mine")
+}
+
+// An upgrade from an archive moves the program, since the folder has the version in its name.
+func TestSetupKeepsWhatTheUserAddedToAnEntry(t *testing.T) {
+	w := start(t)
+	installReal(t, w, clients.Claude)
+	installReal(t, w, clients.Codex)
+	const entry = `{"mcpServers": {"whatsapp": {"command": "/old/whatsapp-channel", "args": ["--read-only", "--state-dir=/old/state"],
+		"env": {"WHATSAPP_STATE_DIR": "/old/state", "KEY": "hunter2"}, "timeout": 90000}}}`
+	files := []string{plant(t, w, ".claude.json", entry), plant(t, w, ".cursor/mcp.json", entry)}
+	toml := textOf(w.Home, ".codex", "config.toml") + `
+[mcp_servers.whatsapp]
+command = "/old/whatsapp-channel"
+args = ["--read-only"]
+disabled_tools = ["search_messages"]
+`
+	codexFile := plant(t, w, ".codex/config.toml", toml)
+
+	said := finish(t, w.Spawn("setup", "--yes", "--client", "claude-code,cursor,codex"), 1)
+	wantNotIn(t, said, "hunter2")
+	for _, file := range files {
+		wantIn(t, textOf(file), w.Command().Path, "--read-only", "hunter2", "90000")
+		wantNotIn(t, textOf(file), "/old/")
+	}
+	wantIn(t, said, `command = "`+w.Command().Path, `args = ["--read-only"]`)
+	wantText(t, codexFile, toml)
 }

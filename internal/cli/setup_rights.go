@@ -21,9 +21,9 @@ const (
   1. My own. I write to Claude in the "Message yourself" chat, where replies and prompts may not ring.
   2. A second number, for Claude alone. I write to it from my own, and it rings like any chat.
 Choose [1]:`
-	adminQuestion = "Your own number, with its country code. It may write to Claude, and approve what Claude does:"
+	adminQuestion = "Your own number, with + and its country code. It may write to Claude, and approve what Claude does:"
 	guestQuestion = "Who else may write to Claude? They are guests: they share its session, but cannot approve.\n" +
-		"Numbers with commas between them, or Enter for nobody:"
+		"Numbers with + and a country code, and commas between them, or Enter for nobody:"
 )
 
 // answers is what setup's flags and questions say about access.json.
@@ -117,6 +117,8 @@ func askForPeople(ctx context.Context, question string, least int) (numbers []st
 	return numbers, err
 }
 
+// people wants the + as well. Bare digits are often a number as it is dialled at
+// home, which read with a country code is a stranger's, and setup would greet them.
 func people(numbers []string) ([]chat.JID, error) {
 	var jids []chat.JID
 	for _, number := range numbers {
@@ -126,6 +128,9 @@ func people(numbers []string) ([]chat.JID, error) {
 		}
 		if j.IsGroup() {
 			return nil, chat.Invalid.Errorf("%s is a group. After setup, run: whatsapp-channel access allow GROUP", j)
+		}
+		if !strings.ContainsAny(number, "+＋@") && !strings.HasPrefix(strings.TrimSpace(number), "00") {
+			return nil, chat.Invalid.Errorf("%q may lack its country code. Begin with + and that code, as in +15555550101", number)
 		}
 		jids = append(jids, j)
 	}
