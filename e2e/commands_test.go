@@ -173,6 +173,7 @@ func TestAMistakeOrAMissingLinkNamesTheNextStep(t *testing.T) {
 		"completion bsh":             "bash",
 		"help access alow":           "but there is allow",
 		"status --jsn":               "unknown flag: --jsn. See: whatsapp-channel status --help",
+		"send me -5°C":               "put -- before it",
 		"read Priya --limit ten":     `--limit is a whole number, not "ten"`,
 		"read Priya --all --limit 3": "give --all or --limit, not both",
 		"access allow Priya":         "whatsapp-channel access show",

@@ -63,8 +63,12 @@ func exclude(cmd *cobra.Command, flag string, others ...string) {
 	})
 }
 
-// explainFlag replaces an error that would name a function of Go's.
+// explainFlag replaces an error that would name a function of Go's, or take a
+// message for a row of flags.
 func explainFlag(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("there is no flag -%.40s. If that is text, put -- before it", unknown.GetSpecifiedShortnames())
+	}
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		if want := map[string]string{"int": "a whole number", "bool": "true or false"}[bad.GetFlag().Value.Type()]; want != "" {
 			return fmt.Errorf("--%s is %s, not %q", bad.GetFlag().Name, want, bad.GetValue())
