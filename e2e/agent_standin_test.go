@@ -17,7 +17,7 @@ import (
 
 // standIn is the least that passes for claude. It answers at once with the count
 // of its turns and the thread that it resumed. A message with "block" in it waits
-// for a line in the pipe ~/gate.
+// for a line in the pipe ~/gate, and one with "hush" gets no words.
 const standIn = `
 case $1 in --version) echo "${STAND_IN_VERSION:-2.1.300} (Claude Code)"; exit;; esac
 for arg; do case $arg in --resume=*) resumed=${arg#*=};; esac; done
@@ -26,6 +26,7 @@ while read -r line; do
 	n=$((n + 1))
 	echo '{"type":"system","subtype":"init","session_id":"first"}'
 	echo '{"type":"user","uuid":'"${line##*\"uuid\":}"
+	case $line in *hush*) echo '{"type":"result","result":""}'; continue;; esac
 	echo '{"type":"result","result":"turn '$n' of '${resumed:-new}'."}'
 done`
 
@@ -61,9 +62,12 @@ func TestAgentRefusesWhatItCannotRun(t *testing.T) {
 		_, stderr, _ := w.Run("serve", "--agent", name)
 		wantIn(t, stderr, want)
 	}
+	w.SetConfig(`{"agent": {"command": "/opt/bin/claude"}}`)
+	_, stderr, _ := w.Run("serve", "--agent", "codex")
+	wantIn(t, stderr, "runs claude, not codex")
 	installStandIn(t, w)
 	w.Setenv("STAND_IN_VERSION", "2.1.247")
-	_, stderr, _ := w.Run("serve", "--agent", "claude")
+	_, stderr, _ = w.Run("serve", "--agent", "claude")
 	wantIn(t, stderr, "2.1.248 or later")
 }
 
@@ -90,6 +94,30 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.Admin.Send("and then")
 	wantIn(t, w.Admin.Next().Text, "turn 2 of new.")
 	w.WaitLog("command not run")
+}
+
+func TestAgentSaysWhereAChatStands(t *testing.T) {
+	w := start(t)
+	installStandIn(t, w)
+	w.Serve("--agent", "claude")
+	order := func(text string) string {
+		w.Admin.Send(text)
+		return w.Admin.Next().Text
+	}
+	wantIn(t, order("/status"), "\nMessages: ")
+	wantIn(t, order("hush"), "without an answer")
+	wantEqual(t, order("/model other"), "Model: other")
+	wantEqual(t, order("/model default"), "Model: the default")
+
+	folder := filepath.Join(w.Home, `my\_old\work __tree__`)
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, order("/root "+folder), "Folder: "+folder+"\n")
+	if err := os.Remove(folder); err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, order("hello"), folder+" is not a folder", "/root")
 }
 
 func TestAgentWaitsOutAPauseAndStartsAfreshWithAnotherAccount(t *testing.T) {

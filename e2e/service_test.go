@@ -22,9 +22,12 @@ func TestServiceWithSystemd(t *testing.T) {
 	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
 	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "cannot find codex", "my-codex")
 	wantIn(t, finish(t, w.Spawn("service", "install", "--http", "eighty"), 1), "127.0.0.1:7870")
+	plantScript(t, w, "my-codex", "")
+	w.SetConfig(`{"agent": {"command": "my-codex", "root": "~/nowhere"}}`)
+	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "nowhere is not a folder")
 	wantGone(t, unit)
 
-	plantScript(t, w, "my-codex", "")
+	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
 	plantScript(t, w, "systemctl", `cd "$HOME"
 case $2 in
 is-active) cat state; grep -qx active state; exit ;;

@@ -69,9 +69,9 @@ func newPools() map[chat.Role]pool {
 
 // New returns the state folder's one Agent. Run must follow.
 func New(node *holder.Node, backend *Backend) (*Agent, error) {
-	root, err := findFolder(cmp.Or(backend.settings.Root, "."), "")
+	root, err := backend.Root()
 	if err != nil {
-		return nil, chat.Invalid.Errorf("the agent cannot work there: %v. Set agent.root in %s", err, node.Dir().Config())
+		return nil, err
 	}
 	if err := node.Dir().Create(); err != nil {
 		return nil, err

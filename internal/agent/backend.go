@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,21 +41,21 @@ func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{Name: cmp.Or(name, guess(settings.Agent.Command)), dir: dir, settings: settings.Agent}
+	named := namedIn(settings.Agent.Command)
+	b := &Backend{Name: cmp.Or(name, named, claudeName), dir: dir, settings: settings.Agent}
+	if name == "" && len(b.settings.Command) == 0 && !installed(claudeName) && installed(codexName) {
+		b.Name = codexName
+	}
 	if b.Name != claudeName && b.Name != codexName {
 		return nil, chat.Invalid.Errorf("there is no agent %q. It is claude or codex", name)
+	}
+	if named != "" && named != b.Name {
+		return nil, chat.Invalid.Errorf("agent.command in %s runs %s, not %s. Change or remove it", dir.Config(), named, b.Name)
 	}
 	if b.command = slices.Clone(b.settings.Command); len(b.command) == 0 {
 		b.command = []string{b.Name}
 	}
-	program, err := config.Expand(b.command[0])
-	if err == nil {
-		program, err = exec.LookPath(program)
-	}
-	if err == nil {
-		b.command[0], err = filepath.Abs(program) // each child starts in a folder of its own
-	}
-	if err != nil {
+	if b.command[0], err = config.FindProgram(b.command[0]); err != nil {
 		return nil, chat.NotFound.Errorf("cannot find %s: %v. Install it, or give its path as agent.command in %s", b.Name, err, dir.Config())
 	}
 	if b.Name == claudeName {
@@ -63,18 +64,30 @@ func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
 	return b, err
 }
 
-func guess(command []string) string {
-	if len(command) > 0 {
-		if slices.ContainsFunc(command, func(word string) bool { return strings.HasPrefix(filepath.Base(word), codexName) }) {
-			return codexName
+// namedIn returns the first back end that a command names, or "".
+func namedIn(command []string) string {
+	for _, word := range command {
+		for _, name := range []string{claudeName, codexName} {
+			if strings.HasPrefix(filepath.Base(word), name) {
+				return name
+			}
 		}
-		return claudeName
 	}
-	installed := func(name string) bool { _, err := exec.LookPath(name); return err == nil }
-	if !installed(claudeName) && installed(codexName) {
-		return codexName
+	return ""
+}
+
+func installed(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
+}
+
+// Root returns the folder of a chat that has chosen none.
+func (b *Backend) Root() (string, error) {
+	root, err := findFolder(cmp.Or(b.settings.Root, "."), "")
+	if err != nil {
+		return "", chat.Invalid.Errorf("the agent cannot work there: %v. Set agent.root in %s", err, b.dir.Config())
 	}
-	return claudeName
+	return root, nil
 }
 
 // servesGuests is false for Codex, which gives every thread the user's AGENTS.md,
@@ -137,8 +150,12 @@ func (b *Backend) start(ctx context.Context, job brief) (child, error) {
 // launch starts the program in a brief's folder. Without one it starts at the top
 // of the disk: a model is told where it is, and that path names no user or project.
 func (b *Backend) launch(job brief, args, env []string) (*process, error) {
+	folder, err := findFolder(cmp.Or(job.folder, filepath.VolumeName(string(b.dir))+string(filepath.Separator)), "")
+	if err != nil { // exec would blame the program
+		return nil, fmt.Errorf("%w. Choose another with /root PATH", err)
+	}
 	cmd := exec.Command(b.command[0], slices.Concat(b.command[1:], args)...)
-	cmd.Dir = cmp.Or(job.folder, filepath.VolumeName(string(b.dir))+string(filepath.Separator))
+	cmd.Dir = folder
 	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.PassiveEnv + "=1"})
 	return startProcess(cmd)
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
 )
@@ -62,9 +63,9 @@ func startClaude(b *Backend, job brief) (child, error) {
 			return nil, err
 		}
 		args = append(args, "--append-system-prompt", job.instructions, "--add-dir", b.dir.Inbox(),
-			"--mcp-config", string(encode(object{"mcpServers": object{ourServer: server}})),
+			"--mcp-config", string(config.Encode(object{"mcpServers": object{ourServer: server}})),
 			// This overrules the allow rule that setup writes, so that needsNoApproval decides.
-			"--settings", string(encode(object{"permissions": object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}})),
+			"--settings", string(config.Encode(object{"permissions": object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}})),
 			"--disallowedTools", toolName(ourServer, ops.Wait.Name))
 	}
 	if job.thread != "" {
@@ -210,12 +211,3 @@ func newUUID() string {
 
 // toolName is what Claude Code calls an MCP server's tool. We use it for both back ends.
 func toolName(server, tool string) string { return "mcp__" + server + "__" + tool }
-
-// encode keeps < > and & as they are, since people read the result.
-func encode(value any) json.RawMessage {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only strings, and what was decoded from JSON, come here
-	return json.RawMessage(strings.TrimSpace(text.String()))
-}

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"whatsapp-channel/internal/ops"
@@ -137,13 +139,16 @@ func (c *codex) call(ctx context.Context, method string, params object, result a
 	return err
 }
 
+// skillMention matches $name and [$name](path), which Codex takes for orders to load
+// a skill. In a prompt's JSON an escaped $ means the same to the model. A price names
+// no skill, and has to stay a price in the plain text of a chat to be summarised.
+var skillMention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$([\w:-]*[A-Za-z\]])`) })
+
 func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, error) {
 	if err := s.began(c.thread); err != nil {
 		return "", err
 	}
-	// Codex takes $name for an order to load that skill. In a prompt's JSON the
-	// escape means the same to the model.
-	input := []object{{"type": "text", "text": strings.ReplaceAll(prompt, "$", `\u0024`)}}
+	input := []object{{"type": "text", "text": skillMention().ReplaceAllString(prompt, `\u0024$1`)}}
 	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": input}), s)
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"whatsapp-channel/internal/config"
 )
 
 // A codexItem is one step of a turn.
@@ -28,13 +30,13 @@ type codexItem struct {
 func (item codexItem) call() (tool string, input json.RawMessage) {
 	switch item.Type {
 	case "commandExecution":
-		return "Shell", encode(object{"command": item.Command})
+		return "Shell", config.Encode(object{"command": item.Command})
 	case "mcpToolCall":
 		return toolName(item.Server, item.Tool), item.Arguments
 	case "webSearch":
 		return "WebSearch", nil
 	case "fileChange":
-		return "Patch", encode(item.patch())
+		return "Patch", config.Encode(item.patch())
 	}
 	return "", nil
 }
@@ -76,7 +78,7 @@ func decision(line codexLine, running map[string]codexItem) func(context.Context
 				input[name] = params[name]
 			}
 		}
-		return encode(input)
+		return config.Encode(input)
 	}
 	ask := func(tool string, input json.RawMessage, yes, no object) func(context.Context, supervisor) object {
 		return func(ctx context.Context, s supervisor) object {

@@ -22,7 +22,7 @@ const help = `/new or /clear: begin a new thread, and keep this one
 /resume: go back to the last thread; /resume NAME to another
 /title NAME: name this thread
 /root PATH: work in another folder, in a new thread
-/model NAME: use another model
+/model NAME: use another model; /model default goes back
 /compact: shorten the thread
 /memory: show this chat's notes; /memory update renews them`
 
@@ -55,7 +55,7 @@ func (a *Agent) obeyAtOnce(from hub.Origin, e hub.Event) string {
 	case e.Command == "stop":
 		return "Nothing is running."
 	}
-	text := fmt.Sprintf("%s\n\nAgent: %s, %s\n", e.Content, a.backend.Name, state)
+	text := fmt.Sprintf("%s\n\nAgent: %s, %s\n", plain(e.Content), a.backend.Name, state)
 	r, err := a.load(from)
 	if err != nil {
 		return text + describe(err)
@@ -130,7 +130,9 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		if len(argument) > longestName || strings.ContainsFunc(argument, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 			return "", errors.New("a model's name is one word: /model NAME")
 		}
-		r.Model = cmp.Or(argument, r.Model)
+		if r.Model = cmp.Or(argument, r.Model); strings.EqualFold(r.Model, "default") {
+			r.Model = ""
+		}
 		return "Model: " + cmp.Or(a.modelOf(r), "the default"), nil
 	}
 	return "", errors.New("this agent does not know it. See /help")

@@ -37,6 +37,8 @@ func (l *lane) answer(ctx context.Context, from hub.Origin, e hub.Event) {
 	t := &turn{lane: l, from: from, role: chat.Role(current[0].Meta["role"])}
 	args.Ending.Answer, err = t.run(working, current[0])
 	switch {
+	case err == nil && strings.TrimSpace(args.Ending.Answer) == "" && t.role == chat.Admin && !from.Chat.IsGroup():
+		args.Ending.Answer = "The agent has finished, without an answer." // which is not sent if it has replied
 	case err == nil || ctx.Err() != nil:
 	case errors.Is(context.Cause(working), errStopped):
 		args.Ending = hub.Ending{Stopped: true}
@@ -52,9 +54,20 @@ func (l *lane) answer(ctx context.Context, from hub.Origin, e hub.Event) {
 
 func describe(err error) string { return plain(markup.Line(err.Error(), longestTrouble)) }
 
-// plain keeps text from being read as Markdown.
+// plain keeps text from being read as Markdown. A word with a backslash in it is
+// left alone: markup takes it for a Windows path, and would show every escape.
 func plain(text string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "`", "\\`", "~", `\~`, "[", `\[`, "<", `\<`).Replace(text)
+	escape := strings.NewReplacer("*", `\*`, "_", `\_`, "`", "\\`", "~", `\~`, "[", `\[`, "<", `\<`, "- ", `\- `)
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		for word := range strings.SplitAfterSeq(line, " ") {
+			if !strings.Contains(word, `\`) {
+				word = escape.Replace(word)
+			}
+			out.WriteString(word)
+		}
+	}
+	return out.String()
 }
 
 // A turn is the work on one message. It supervises the child for the chat.

@@ -110,8 +110,12 @@ func (a *app) checkServe(ctx context.Context, agentName, address string) (err er
 	if address != "" {
 		_, err = channel.Address(address)
 	}
-	if err == nil && agentName != "" {
-		_, err = agent.Find(ctx, a.dir, agentName)
+	if err != nil || agentName == "" {
+		return err
+	}
+	backend, err := agent.Find(ctx, a.dir, agentName)
+	if err == nil {
+		_, err = backend.Root()
 	}
 	return err
 }
