@@ -67,7 +67,7 @@ build() (
 	echo "$1: $bytes bytes"
 	[ "$bytes" -le $max_bytes ] || { echo "release: that is over the limit of $max_bytes" >&2 && exit 1; }
 	notices >"$work/$folder/NOTICES.txt"
-	cp -R LICENSE README.md access.example.json docs "$work/completions" "$work/$folder"
+	cp -R LICENSE README.md CHANGELOG.md access.example.json .mcp.example.json docs "$work/completions" "$work/$folder"
 	cd "$work"
 	if [ "$GOOS" = windows ]; then
 		zip -qr "dist/$folder.zip" "$folder"
