@@ -118,6 +118,14 @@ func TestAgentSaysWhereAChatStands(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantIn(t, order("hello"), folder+" is not a folder", "/root")
+
+	// A guest's edit begins no turn, and is not left waiting for one.
+	id := w.Guest.Send("helo")
+	w.Guest.WaitFor("turn 1 of new.")
+	w.Guest.Edit(id, "hello")
+	w.Guest.Send("and then")
+	wantEqual(t, w.Guest.Next().Text, "turn 2 of new.")
+	wantIn(t, w.MustRun("status"), "0 unanswered")
 }
 
 func TestAgentWaitsOutAPauseAndStartsAfreshWithAnotherAccount(t *testing.T) {

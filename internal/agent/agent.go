@@ -118,17 +118,19 @@ func (a *Agent) Run(ctx context.Context) error {
 
 // take gives an event to its chat's lane.
 func (a *Agent) take(ctx context.Context, e hub.Event) {
-	if e.Meta["edit_of"] != "" || e.Meta["reaction_to"] != "" {
-		return // a turn reads its message as it stands when it begins
+	if e.Meta["reaction_to"] != "" {
+		return
 	}
 	from, err := insist(ctx, a, ops.Locate, ops.TurnArgs{Chat: chat.JID(e.Meta["chat_id"]), Seq: e.Seq})
 	if err != nil || from.Sender.IsZero() {
 		return
 	}
-	switch e.Command {
-	case "":
+	switch {
+	case e.Meta["edit_of"] != "":
+		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.passOver(ctx, from, e) })
+	case e.Command == "":
 		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.answer(ctx, from, e) })
-	case "stop", "status", "help": // these cannot wait for the turn
+	case slices.Contains([]string{"stop", "status", "help"}, e.Command): // these cannot wait for the turn
 		if e.Meta["role"] == string(chat.Admin) {
 			a.say(ctx, from, a.obeyAtOnce(from, e))
 		}

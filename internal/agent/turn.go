@@ -52,6 +52,15 @@ func (l *lane) answer(ctx context.Context, from hub.Origin, e hub.Event) {
 	l.tell(ctx, ops.EndTurn, args)
 }
 
+// passOver marks an edit seen, or the hub would keep a guest's for an answer. It
+// gets none: a turn reads its message as it stands when it begins.
+func (l *lane) passOver(ctx context.Context, from hub.Origin, e hub.Event) {
+	args := ops.TurnArgs{Chat: from.Chat.JID, Seq: e.Seq}
+	if current, _ := insist(ctx, l.Agent, ops.BeginTurn, args); len(current) > 0 {
+		l.tell(ctx, ops.EndTurn, args)
+	}
+}
+
 func describe(err error) string { return plain(markup.Line(err.Error(), longestTrouble)) }
 
 // plain keeps text from being read as Markdown. A word with a backslash in it is
