@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/watest"
+	"whatsapp-channel/internal/watest/waserver"
 )
 
 func TestAnOutageAndARestartKeepTheOrder(t *testing.T) {
@@ -73,6 +74,32 @@ func TestRightsAreCheckedAgainAtTheSend(t *testing.T) {
 	}
 	claude.Close()
 	wantNotIn(t, fmt.Sprint(w.Guest.Received()), "for a guest")
+}
+
+func TestAQueuedFileStaysOutOfAGroupThatAGuestHasJoined(t *testing.T) {
+	var group *waserver.Group
+	w := start(t, watest.Before(func(w *watest.World) { group = w.Server.NewGroup("Board", w.Admin, w.Owner) }))
+	w.SetAccess(fmt.Sprintf(`{"admins": ["+%s"], "allowGroups": true, "allowedGroups": [%q]}`, watest.AdminNumber, group.JID))
+	claude := w.Session(t)
+	w.Eventually("the group's members", func() bool {
+		out, _, _ := w.Run("members", group.JID.String())
+		return strings.Contains(out, watest.AdminNumber)
+	})
+	send := watest.Args{"chat_id": group.JID.String(), "files": []string{plantFile(t, []byte("for admins"), claude.Project, "salaries.txt")}}
+	unsent := func(n int) func() bool { return func() bool { return linkStatus(t, w).Backlog.Unsent == n } }
+	claude.Go("reply", send)
+	w.Admin.WaitFile()
+	w.Eventually("an empty outbox", unsent(0))
+
+	end := w.Server.Outage()
+	claude.Go("reply", send)
+	w.Eventually("the file in the outbox", unsent(1))
+	group.Add(w.Stranger)
+	end()
+	w.Eventually("an empty outbox", unsent(0))
+	if got := w.Stranger.Received(); len(got) > 0 {
+		t.Errorf("the newcomer got %+v", got)
+	}
 }
 
 func TestALostAnswerRepeatsOnlyItsPartUnderItsID(t *testing.T) {

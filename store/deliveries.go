@@ -170,9 +170,25 @@ func (tx *Tx) FinishAsides(session string, seq int64) error {
 // GuestChats returns the chats in which a guest waits for this session's answer.
 func (tx *Tx) GuestChats(session string) ([]Key, error) {
 	chats, err := all(tx, scalar[Key], `SELECT chat FROM deliveries INDEXED BY deliveries_guests
-		WHERE stage = 3 AND role = 'guest' AND session = ? AND NOT aside`, session)
+		WHERE stage = 3 AND role = 'guest' AND session = ?1 AND NOT aside
+		UNION ALL SELECT chat FROM deliveries INDEXED BY deliveries_binding WHERE binds AND session = ?1`, session)
 	slices.Sort(chats)
 	return slices.Compact(chats), err
+}
+
+// Bind has a guest's message count among GuestChats although it is seen.
+func (tx *Tx) Bind(id int64) error {
+	return tx.exec(`UPDATE deliveries SET binds = 1 WHERE id = ?`, id)
+}
+
+// UnbindChat ends that for what a session had from one chat.
+func (tx *Tx) UnbindChat(session string, in Key) error {
+	return tx.exec(`UPDATE deliveries INDEXED BY deliveries_binding SET binds = 0 WHERE binds AND session = ? AND chat = ?`, session, in)
+}
+
+// UnbindThrough ends it for a session's pushes up to seq.
+func (tx *Tx) UnbindThrough(session string, seq int64) error {
+	return tx.exec(`UPDATE deliveries INDEXED BY deliveries_binding SET binds = 0 WHERE binds AND session = ? AND seq <= ?`, session, seq)
 }
 
 // Unasked returns the held deliveries that no admin has been asked about.

@@ -38,11 +38,6 @@ func (tx *Tx) Refuse(in Key, reason string) error {
 	return tx.exec(`INSERT OR REPLACE INTO refusals (chat, reason, at) VALUES (?, ?, ?)`, in, reason, millis(time.Now()))
 }
 
-// RefusedFor returns the chats whose last refusal had this reason.
-func (tx *Tx) RefusedFor(reason string) ([]Key, error) {
-	return all(tx, scalar[Key], `SELECT chat FROM refusals WHERE reason = ?`, reason)
-}
-
 // ForgetRefusals drops the refusals with this reason.
 func (tx *Tx) ForgetRefusals(reason string) error {
 	return tx.exec(`DELETE FROM refusals WHERE reason = ?`, reason)

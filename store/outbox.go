@@ -15,7 +15,7 @@ const (
 	Answer   Purpose = "answer"   // for a chat that may write; counts towards its cap
 	Notice   Purpose = "notice"   // the same, from this program, and not capped
 	Private  Purpose = "private"  // for an admin's direct chat only
-	Mirrored Purpose = "mirrored" // the same, from a model, and so capped
+	Mirrored Purpose = "mirrored" // from a model, and so capped, for a chat without guests
 	Approved Purpose = "approved" // an admin said yes to these very bytes
 )
 

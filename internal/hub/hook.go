@@ -293,7 +293,7 @@ func (h *Hub) endTurn(tx *store.Tx, s *session, end Ending) error {
 		}
 	}
 	s.Turn, s.Taken, s.dirty = nil, max(s.Taken, t.Through), true
-	if err := h.closeOvertaken(tx, s); err != nil {
+	if err := cmp.Or(tx.UnbindThrough(s.ID, s.Taken), h.closeOvertaken(tx, s)); err != nil {
 		return err
 	}
 	if err := h.finishTurn(tx, s, t, t.Mirror, "", end); err != nil || len(next) == 0 || !s.Listening {

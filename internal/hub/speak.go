@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,9 @@ type Speech struct {
 	To    store.Peer
 	Parts []chat.Outgoing
 	About string // the message that it names, if any
+	// NoGuests is set if it needed no yes because the chat has no guests. It goes
+	// only if that still holds.
+	NoGuests bool
 	// Posted is set if an admin's yes has posted the parts already: their ids.
 	Posted []string
 }
@@ -66,8 +70,8 @@ func (h *Hub) Speak(c Caller, speech Speech) (ids []string, others []Unseen, err
 			listed, err = tx.SeenBy(speech.To.Key, c.Call) // the last holder did all but answer
 		} else if err == nil {
 			letter := outbox.Letter{To: speech.To, Purpose: store.Answer, Parts: speech.Parts, Call: c.Call, Session: c.Session}
-			if slices.ContainsFunc(speech.Parts, hasFile) && h.policy.IsAdminChat(speech.To.Address) {
-				letter.Purpose = store.Mirrored // it needed no yes as an admin's, and goes only if that still holds
+			if speech.NoGuests {
+				letter.Purpose = store.Mirrored
 			}
 			if ids, err = h.out.Post(tx, letter); err == nil {
 				listed, err = h.spoke(tx, c, speech)
@@ -80,8 +84,6 @@ func (h *Hub) Speak(c Caller, speech Speech) (ids []string, others []Unseen, err
 	})
 	return ids, others, h.warnOfCap(err)
 }
-
-func hasFile(part chat.Outgoing) bool { return part.File != nil }
 
 // Revise posts an edit, which answers nothing.
 func (h *Hub) Revise(c Caller, to store.Peer, edit chat.Outgoing) (ids []string, err error) {
@@ -154,7 +156,20 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 		}
 	}
 	s.noteListed(in.Key, listed)
-	return listed, h.noteSpeaker(tx, s, in.Key)
+	return listed, cmp.Or(bindToGuests(tx, s, in.Key, listed), h.noteSpeaker(tx, s, in.Key))
+}
+
+// bindToGuests keeps a session's reading limited while it deals with the guests'
+// messages that a result has listed: until it speaks there again, or their turn
+// ends. Else a guest would need only to send a greeting ahead of a request.
+func bindToGuests(tx *store.Tx, s *session, in store.Key, listed []store.Delivery) error {
+	err := tx.UnbindChat(s.ID, in)
+	for _, d := range listed {
+		if err == nil && d.Role == chat.Guest {
+			err = tx.Bind(d.ID)
+		}
+	}
+	return err
 }
 
 // answeredBy returns the unseen delivery that a speech names, or with no name

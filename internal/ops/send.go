@@ -63,7 +63,7 @@ var Reply = define(Op{
 			draft.Why = "It has files, and guests are in that chat."
 		}
 	}
-	speech := hub.Speech{To: c.chat, Parts: draft.Parts, About: about}
+	speech := hub.Speech{To: c.chat, Parts: draft.Parts, About: about, NoGuests: len(a.Files) > 0}
 	if draft.Why != "" {
 		if speech.Posted, err = c.Hub.Propose(c.ctx, c.Caller, draft); err != nil {
 			return Sent{}, err

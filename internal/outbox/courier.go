@@ -127,9 +127,9 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	if file := send.Content.File; file != nil {
 		limit += time.Duration(file.Size/slowestUpload) * time.Second
 	}
-	attempt, cancel := context.WithTimeout(ctx, limit)
+	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	sent, err := o.link.Send(attempt, to.Address, send.MessageID, *send.Content, to.Timer)
+	sent, err := o.attempt(bounded, send, to)
 	failure, final := errors.AsType[*chat.Error](err)
 	if err != nil && (!final || failure.Code == chat.NotLinked) {
 		if ctx.Err() == nil && o.link.Status().Ready {
@@ -144,16 +144,30 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	return true, o.finish(ctx, send, to, sent, failure)
 }
 
-// check is the one place where the right to send is decided.
+// attempt sends a message that check has passed. Whether a group is still without
+// guests only WhatsApp can say: after an outage, the archive's list is old.
+func (o *Outbox) attempt(ctx context.Context, send store.Send, to store.Peer) (waclient.Sent, error) {
+	if send.Purpose == store.Mirrored && to.Address.IsGroup() {
+		group, err := o.link.Group(ctx, to.Address.JID)
+		if err != nil {
+			return waclient.Sent{}, err
+		}
+		if o.gate.Policy().HasGuests(to.Address, group.Members) {
+			return waclient.Sent{}, chat.NotAllowed.Errorf("a guest has joined %s, so files for it need an admin's yes. Send it again to ask", to.Address)
+		}
+	}
+	return o.link.Send(ctx, to.Address, send.MessageID, *send.Content, to.Timer)
+}
+
+// check decides the right to send, by access.json as it is now.
 func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
 	policy := o.gate.Policy()
-	switch send.Purpose {
-	case store.Private, store.Mirrored:
+	switch {
+	case send.Purpose == store.Private, send.Purpose == store.Mirrored && !to.Address.IsGroup():
 		if !policy.IsAdminChat(to.Address) {
 			return chat.NotAllowed.Errorf("%s is no longer an admin", to.Address), nil
 		}
-	case store.Approved:
-	default:
+	case send.Purpose != store.Approved:
 		if err := policy.MayWrite(to.Address).Err(); err != nil {
 			return err, nil
 		}

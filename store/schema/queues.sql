@@ -29,11 +29,13 @@ CREATE TABLE deliveries (
     prompt     INTEGER NOT NULL,
     seen_by    TEXT    NOT NULL,
     told       INTEGER NOT NULL DEFAULT 0, -- its chat knows that it is stuck at this stage
+    binds      INTEGER NOT NULL DEFAULT 0, -- a guest's that was seen in a list, and is not answered yet
     UNIQUE (message_id, sender, chat, target)
 );
 CREATE INDEX deliveries_live ON deliveries (stage, chat) WHERE stage < 4;
 CREATE INDEX deliveries_untold ON deliveries (stage, chat) WHERE stage < 4 AND NOT told AND NOT aside;
 CREATE INDEX deliveries_guests ON deliveries (session) WHERE stage = 3 AND role = 'guest';
+CREATE INDEX deliveries_binding ON deliveries (session) WHERE binds;
 CREATE INDEX deliveries_asides ON deliveries (session) WHERE stage = 3 AND aside;
 
 CREATE TABLE routes (
