@@ -96,6 +96,26 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.WaitLog("command not run")
 }
 
+func TestAgentKeepsAWaitingCommandOverARestart(t *testing.T) {
+	w := start(t)
+	installStandIn(t, w)
+	makeGate(t, w)
+	serve := w.Serve("--agent", "claude")
+	w.Admin.Send("block")
+	w.Admin.Send("/root " + w.Temp)
+	w.Admin.Send("clean up here")
+	w.Admin.Send("/status")
+	w.Admin.WaitFor("Agent: ")
+	w.Eventually("the first turn", func() bool { return strings.Contains(w.MustRun("status"), " 2 unanswered") })
+	serve.Signal(syscall.SIGTERM)
+	serve.Wait()
+	w.WaitOffline()
+	w.Serve("--agent", "claude")
+	w.Admin.WaitFor("Folder: " + w.Temp)
+	wantEqual(t, w.Admin.Next().Text, "turn 1 of new.")
+	wantIn(t, w.MustRun("status"), " 0 unanswered")
+}
+
 func TestAgentSaysWhereAChatStands(t *testing.T) {
 	w := start(t)
 	installStandIn(t, w)

@@ -72,7 +72,7 @@ func (t thread) String() string {
 
 // obey does a command in its place among the chat's messages.
 func (l *lane) obey(ctx context.Context, from hub.Origin, e hub.Event) {
-	if may, err := insist(ctx, l.Agent, ops.MayCommand, ops.TurnArgs{Chat: from.Chat.JID, Sender: from.Sender}); err != nil || !may {
+	if may, err := insist(ctx, l.Agent, ops.MayCommand, ops.TurnArgs{Chat: from.Chat.JID, Sender: from.Sender, Seq: e.Seq}); err != nil || !may {
 		l.log.Info("command not run", "chat", from.Chat, "from", from.Sender, "command", e.Command)
 		return
 	}

@@ -59,12 +59,19 @@ func pushedAt(tx *store.Tx, s *session, seq int64) ([]store.Delivery, error) {
 }
 
 // MayCommand reports whether a command's sender is still an admin in its chat.
-// It may have waited behind a long turn.
-func (h *Hub) MayCommand(c Caller, in store.Peer, sender chat.Address) (may bool, err error) {
-	err = h.asAgent(c, func(*store.Tx, *session) error {
+// It may have waited behind a long turn. From here on it counts as seen.
+func (h *Hub) MayCommand(c Caller, in store.Peer, sender chat.Address, seq int64) (may bool, err error) {
+	err = h.asAgent(c, func(tx *store.Tx, s *session) error {
 		verdict := h.policy.Admit(chat.Message{Chat: in.Address, Sender: sender, Kind: chat.Text})
 		may = verdict.Allowed && verdict.Role == chat.Admin
-		return h.policy.Halted()
+		if err := h.policy.Halted(); err != nil {
+			return err
+		}
+		pushed, err := pushedAt(tx, s, seq)
+		if len(pushed) == 0 {
+			return err
+		}
+		return tx.Move(pushed[0], store.Done)
 	})
 	return may, err
 }

@@ -81,7 +81,9 @@ func (h *Hub) obey(tx *store.Tx, in store.Peer, d *store.Delivery, c command) er
 			"The always-on agent can: whatsapp-channel serve --agent claude"
 	}
 	if forAgent { // it adds its own part to our /status and /help
-		d.Stage, d.Kind, d.Row, d.Note, d.Aside, d.Session = store.Queued, kindCommand, 0, c.name+" "+answer, true, s.ID
+		d.Stage, d.Kind, d.Row, d.Note, d.Session = store.Queued, kindCommand, 0, c.name+" "+answer, s.ID
+		// One that waits behind a turn must outlast the agent, as the messages after it do.
+		d.Aside = slices.Contains(sharedCommands, c.name)
 		return err
 	}
 	if err != nil {

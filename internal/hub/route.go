@@ -17,6 +17,9 @@ func (h *Hub) choose(route store.Route, d store.Delivery, quoted string) *sessio
 	if d.Session != "" {
 		return h.newest(func(s *session) bool { return s.ID == d.Session && (d.Aside || h.takesMessages(s)) })
 	}
+	if d.Kind == kindCommand { // no other session could do it
+		return h.newest(func(s *session) bool { return s.Kind == Agent })
+	}
 	// Work that may have been begun in one folder is not for another, nor for the agent.
 	may := func(s *session) bool { return d.Project == "" || s.Project == d.Project && s.Kind != Agent }
 	listening := func(s *session) bool { return may(s) && h.listens(s) }

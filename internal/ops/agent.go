@@ -48,7 +48,7 @@ var (
 		return c.Hub.Locate(c.Caller, c.chat, a.Seq)
 	})
 	MayCommand = forAgent("may_command", func(c *call, a TurnArgs) (Yes, error) {
-		may, err := c.Hub.MayCommand(c.Caller, c.chat, a.Sender)
+		may, err := c.Hub.MayCommand(c.Caller, c.chat, a.Sender, a.Seq)
 		return Yes(may), err
 	})
 	BeginTurn = forAgent("begin_turn", func(c *call, a TurnArgs) (Events, error) {
