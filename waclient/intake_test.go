@@ -207,7 +207,10 @@ func TestFailedCommitOfTheKeysIsNotAcknowledged(t *testing.T) {
 	s.ok(s.server.WaitLogins(s.ctx, 2))
 	s.equal([]int{s.server.Stats().UnackedMessages, s.server.Stats().RetryReceipts}, []int{1, 0})
 
-	must(s.link.keys.db.Exec(`DROP TRIGGER spring`))
+	for dropped := false; !dropped; s.ok(s.ctx.Err()) {
+		_, err := s.link.keys.db.Exec(`DROP TRIGGER spring`) // it may be handed a failing commit to make first
+		dropped = err == nil
+	}
 	s.settle()
 	later := must(s.ada.Send("after"))
 	m := s.got(id, nil)
