@@ -120,6 +120,7 @@ func TestSendingAndChangingAccessFromTheShell(t *testing.T) {
 	wantIn(t, w.MustRun("access", "show"), "Recently refused", "access allow +"+watest.GuestNumber)
 	before := file()
 	wantIn(t, wantFailure(t, w, "AMBIGUOUS", "access", "allow", w.Guest.Name, "--admin"), "give the number")
+	wantIn(t, wantFailure(t, w, "INVALID", "access", "allow", "4155550123", "--admin"), "country code")
 	wantFailure(t, w, "NOT_FOUND", "access", "remove", watest.GuestNumber)
 	wantFailure(t, w, "INVALID", "access", "allow", "555-555-0199")
 	wantEqual(t, file(), before)

@@ -46,6 +46,19 @@ func ParseJID(s string) (JID, error) {
 	return "", Invalid.Errorf("%q has no valid id before the @. %s such as 15555550101@s.whatsapp.net", s, howToWrite)
 }
 
+// CheckCountryCode refuses a number that ParseJID takes, if its bare digits could
+// be a number as it is dialled at home. Read with a country code, that is a stranger's.
+func CheckCountryCode(number string) error {
+	const longestAtHome = 11 // Brazil's; in North America that many begin with the country's 1
+	j, err := ParseJID(number)
+	text, digits := strings.TrimSpace(strings.Map(plain, number)), j.User()
+	if err != nil || strings.ContainsAny(text, "+@") || strings.HasPrefix(text, "00") ||
+		len(digits) > longestAtHome || len(digits) == longestAtHome && digits[0] == '1' {
+		return err
+	}
+	return Invalid.Errorf("%q may lack its country code. Begin with + and that code, as in +15555550101", number)
+}
+
 // parseNumber reads text, which is what was typed in plain characters.
 func parseNumber(typed, text string) (JID, error) {
 	// In +44 (0)20…, the zero is dialled only from within the country.

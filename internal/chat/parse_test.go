@@ -101,3 +101,15 @@ func FuzzParseJID(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckCountryCode(t *testing.T) {
+	for number, sure := range map[string]bool{
+		"+354 555 0101": true, "00354 555 0101": true, "＋３５４５５５０１０１": true, "8812345@lid": true,
+		"15555550101": true, "442055550101": true,
+		"4155550123": false, "51955550101": false, "Mum": false,
+	} {
+		if err := CheckCountryCode(number); (err == nil) != sure {
+			t.Errorf("%q: %v", number, err)
+		}
+	}
+}

@@ -117,8 +117,7 @@ func askForPeople(ctx context.Context, question string, least int) (numbers []st
 	return numbers, err
 }
 
-// people wants the + as well. Bare digits are often a number as it is dialled at
-// home, which read with a country code is a stranger's, and setup would greet them.
+// people wants no doubt about a country code, since setup would greet a stranger.
 func people(numbers []string) ([]chat.JID, error) {
 	var jids []chat.JID
 	for _, number := range numbers {
@@ -129,8 +128,8 @@ func people(numbers []string) ([]chat.JID, error) {
 		if j.IsGroup() {
 			return nil, chat.Invalid.Errorf("%s is a group. After setup, run: whatsapp-channel access allow GROUP", j)
 		}
-		if !strings.ContainsAny(number, "+＋@") && !strings.HasPrefix(strings.TrimSpace(number), "00") {
-			return nil, chat.Invalid.Errorf("%q may lack its country code. Begin with + and that code, as in +15555550101", number)
+		if err := chat.CheckCountryCode(number); err != nil {
+			return nil, err
 		}
 		jids = append(jids, j)
 	}

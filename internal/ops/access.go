@@ -112,6 +112,11 @@ var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a Who
 	if _, err := chat.ParseJID(a.Who); err != nil && a.Right == access.Admin && !who.Saved && !c.policy.IsSelf(who.Address) {
 		return Changed{}, chat.Ambiguous.Errorf("%s chose the name %s, as anyone can. To make them an admin, give the number", who.Address, nameOf(who))
 	}
+	if a.Right == access.Admin && who.Key == 0 { // a number that the account has never met
+		if err := chat.CheckCountryCode(a.Who); err != nil {
+			return Changed{}, err
+		}
+	}
 	self := c.policy.IsSelf(who.Address) && a.Right != access.Read
 	err = c.Gate.Edit(func(f *access.File) error {
 		if self {
