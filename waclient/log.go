@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/url"
 	"strings"
-	"sync"
 
 	signallog "go.mau.fi/libsignal/logger"
 	"go.mau.fi/whatsmeow/binary"
@@ -73,13 +72,9 @@ func redact(err error) string {
 	return valid(text[:min(len(text), maxErrorBytes)])
 }
 
-// silenceLibsignal keeps libsignal from printing to stdout, which belongs to MCP.
-// whatsmeow reports the same failures. libsignal formats each line before it asks
-// a logger, so none can be cheaper than this one.
-var silenceLibsignal = sync.OnceFunc(func() {
-	var quiet signallog.Loggable = silence{}
-	signallog.Setup(&quiet)
-})
+// libsignal would print to stdout, which belongs to MCP, and whatsmeow reports the
+// same failures. Its logger is an unguarded global, so it is set before any use.
+func init() { signallog.Logger = silence{} }
 
 type silence struct{}
 

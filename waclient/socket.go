@@ -35,7 +35,6 @@ type socket struct {
 }
 
 func newSocket(ctx context.Context, device *store.Device, v version, log libraryLog) socket {
-	silenceLibsignal()
 	ctx, end := context.WithCancelCause(ctx)
 	log.ended = ctx.Done()
 	client := whatsmeow.NewClient(device, log)
