@@ -69,6 +69,7 @@ type Link struct {
 	keys   *keys
 	device *store.Device // nil if there was none at Open
 	buffer *buffer       // likewise
+	keeper *keeper       // likewise
 	people directory
 
 	intake     intake
@@ -112,7 +113,8 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
-		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets}, keeper{device.Container}
+		l.keeper = &keeper{DeviceContainer: device.Container}
+		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets}, l.keeper
 	}
 	return l, nil
 }

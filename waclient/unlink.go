@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
@@ -17,11 +18,31 @@ import (
 // backlog that is filed in it. [Link.unlink] does the erasing.
 type keeper struct {
 	store.DeviceContainer
+
+	mu     sync.Mutex
+	erased bool
 }
 
 var errKept = errors.New("the device is left for the link to erase")
 
-func (keeper) DeleteDevice(context.Context, *store.Device) error { return errKept }
+func (*keeper) DeleteDevice(context.Context, *store.Device) error { return errKept }
+
+// PutDevice may be called after the erasing, by a sync that was under way.
+func (k *keeper) PutDevice(ctx context.Context, device *store.Device) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.erased {
+		return store.ErrDeviceDeleted
+	}
+	return k.DeviceContainer.PutDevice(ctx, device)
+}
+
+// close returns once the device can no longer be saved.
+func (k *keeper) close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.erased = true
+}
 
 // Logout removes this device from the account and erases its keys.
 //
@@ -64,6 +85,7 @@ var errUnsaved error = &chat.Error{Code: chat.Unavailable, Message: "messages th
 // cause means that the user asked for it, and outranks the logout that WhatsApp
 // reports as a result.
 func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
+	l.keeper.close()
 	l.buffer.close()
 	err := l.keys.forget(context.WithoutCancel(ctx))
 	l.amend(func(r *record) {

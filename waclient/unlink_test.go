@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"go.mau.fi/whatsmeow/store"
+
 	"whatsapp-channel/internal/chat"
 )
 
@@ -20,6 +22,7 @@ func TestALogoutLeavesTheDeviceInMemoryAlone(t *testing.T) {
 			s := linked(t)
 			logOut(s)
 			s.equal(accountOf(s.link.device), address(s.owner))
+			s.equal(s.link.device.Save(s.ctx), store.ErrDeviceDeleted) // as a sync that was under way would try
 			s.equal(must(s.link.keys.device(s.ctx)) == nil, true)
 			s.equal(strings.Contains(s.logText(), "delete store"), false)
 		})
