@@ -2,12 +2,14 @@ package waserver_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/proto/waE2E"
+	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/store/sqlstore"
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
@@ -26,14 +28,31 @@ type scene struct {
 	events          chan any
 }
 
+// undeletable keeps whatsmeow from overwriting a device on logout, while its other
+// goroutines read it.
+type undeletable struct{ *sqlstore.Container }
+
+var errKept = errors.New("the device is kept")
+
+func (undeletable) DeleteDevice(context.Context, *store.Device) error { return errKept }
+
+func (u undeletable) PutDevice(ctx context.Context, device *store.Device) error {
+	if !device.Initialized {
+		defer func() { device.Container = u }() // the first save replaces it
+	}
+	return u.Container.PutDevice(ctx, device)
+}
+
 func unlinked(t *testing.T) *scene {
 	t.Parallel()
 	s := must(waserver.Start())
 	ctx, cancel := context.WithTimeout(s.Context(t.Context()), time.Minute)
 	db := must(sqlstore.New(ctx, "sqlite", "file:"+filepath.Join(t.TempDir(), "keys.db")+
 		"?_pragma=foreign_keys(1)&_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(0)&_txlock=immediate", nil))
+	device := db.NewDevice()
+	device.Container = undeletable{db}
 	c := &scene{
-		T: t, ctx: ctx, s: s, events: make(chan any, 10_000), client: whatsmeow.NewClient(db.NewDevice(), nil),
+		T: t, ctx: ctx, s: s, events: make(chan any, 10_000), client: whatsmeow.NewClient(device, nil),
 		owner: s.NewPhone("15555550100", "Owner"), ada: s.NewPhone("15555550101", "Ada"), bob: s.NewPhone("15555550102", "Bob"),
 	}
 	c.client.BackgroundEventCtx, c.client.SynchronousAck, c.client.EnableAutoReconnect = ctx, true, false

@@ -103,7 +103,7 @@ func TestWaysToLoseTheLink(t *testing.T) {
 
 func TestLogout(t *testing.T) {
 	c := linked(t)
-	c.ok(c.client.Logout(c.ctx))
+	equal(c, errors.Is(c.client.Logout(c.ctx), errKept), true) // which comes after the server has agreed
 	_, err := c.ada.Send("anyone?")
 	equal(c, errors.Is(err, waserver.ErrNotLinked), true)
 }
