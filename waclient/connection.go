@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.mau.fi/whatsmeow/appstate"
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
 
@@ -157,17 +156,6 @@ func (c *connection) connected() {
 func (c *connection) stayUnavailable() {
 	// This fails until the account's name has been synced, and is repeated then.
 	_ = c.client.SendPresence(c.ctx, types.PresenceUnavailable)
-}
-
-// finishFirstSync fetches the account's name and address book, if a lost
-// connection kept whatsmeow from it when their key arrived.
-func (c *connection) finishFirstSync(ctx context.Context) error {
-	if key, err := c.client.Store.AppStateKeys.GetLatestAppStateSyncKeyID(ctx); key == nil {
-		return err
-	}
-	return errors.Join(
-		c.client.FetchAppState(ctx, appstate.WAPatchCriticalBlock, false, true),
-		c.client.FetchAppState(ctx, appstate.WAPatchCriticalUnblockLow, false, true))
 }
 
 func (c *connection) keepVersionFresh() {

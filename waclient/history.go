@@ -107,7 +107,7 @@ func (c *connection) importHistory() {
 		select {
 		case <-l.chunkFiled:
 		case <-quiet:
-			l.amend(func(r *record) { r.progress(100) })
+			l.amend(func(r *record) { r.Syncing, r.SyncPercent = false, 100 })
 		case <-c.ctx.Done():
 			return
 		}
@@ -186,7 +186,7 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 func (r *record) progress(percent int) {
 	if r.Syncing {
 		r.SyncPercent = max(r.SyncPercent, percent)
-		r.Syncing = r.SyncPercent < 100
+		r.Syncing = r.SyncPercent < 100 || !r.AddressBook
 	}
 }
 

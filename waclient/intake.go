@@ -135,6 +135,9 @@ func (c *connection) receive(e *events.Message) bool {
 		if n := p.GetHistorySyncNotification(); n != nil {
 			return c.receiveHistory(e.Info.ID, n)
 		}
+		if share := p.GetAppStateSyncKeyShare(); share != nil {
+			return c.receiveSettingsKeys(share)
+		}
 		if r := p.GetPeerDataOperationRequestResponseMessage(); r != nil && c.link.people.isPhone(e.Info.Sender) {
 			return c.receiveResends(r)
 		}

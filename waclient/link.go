@@ -115,6 +115,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
 		l.keeper = &keeper{DeviceContainer: device.Container}
 		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets}, l.keeper
+		l.resetUnfinished(ctx)
 	}
 	return l, nil
 }

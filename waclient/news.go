@@ -49,8 +49,8 @@ func (c *connection) handleNews(event any) bool {
 		switch e.Name {
 		case appstate.WAPatchCriticalBlock: // has the account's name
 			c.stayUnavailable()
-		case appstate.WAPatchCriticalUnblockLow: // has the address book, and raises no event for each entry
-			c.chores.add("list the contacts", c.reportContacts)
+		case appstate.WAPatchCriticalUnblockLow: // has the address book
+			c.chores.add("store the address book", c.takeAddressBook)
 		}
 	case *events.AppStateSyncError:
 		c.chores.add("repair "+string(e.Name), func(ctx context.Context) error { return c.repair(ctx, e) })

@@ -24,6 +24,7 @@ type record struct {
 	Pairing     bool         `json:"pairing,omitempty"` // counts only while the pairing lock is held
 	Syncing     bool         `json:"syncing,omitempty"`
 	SyncPercent int          `json:"syncPercent"`
+	AddressBook bool         `json:"addressBook,omitempty"` // it has been stored whole
 	Hold        hold         `json:"hold,omitzero"`
 	Strikes     int          `json:"strikes,omitempty"` // refusals since the last lasting connection
 	PhoneSeen   time.Time    `json:"phoneSeen,omitzero"`

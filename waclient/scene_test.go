@@ -31,7 +31,7 @@ type scene struct {
 	stop func()
 
 	mu       sync.Mutex
-	stored   chan struct{} // closed and replaced when one of the lists grows
+	stored   chan struct{} // closed and replaced when the log or one of the lists grows
 	logged   bytes.Buffer
 	messages []chat.Message
 	taken    int
@@ -76,6 +76,8 @@ func linked(t *testing.T) *scene {
 func (s *scene) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	close(s.stored)
+	s.stored = make(chan struct{})
 	return s.logged.Write(p)
 }
 
@@ -132,6 +134,13 @@ func (s *scene) start() {
 			s.Error(err)
 		}
 	})
+}
+
+// alterKeys runs a statement on device.db, while the link is stopped.
+func (s *scene) alterKeys(statement string, args ...any) {
+	k := must(openKeys(s.ctx, s.dir))
+	defer k.close()
+	must(k.db.Exec(statement, args...))
 }
 
 func (s *scene) store(ctx context.Context, v any, keep func()) error {

@@ -34,9 +34,7 @@ func TestALogoutLeavesTheDeviceInMemoryAlone(t *testing.T) {
 func (s *scene) leaveFiled(text string) <-chan struct{} {
 	s.stop()
 	s.ok(s.server.WaitOffline(s.ctx))
-	k := must(openKeys(s.ctx, s.dir))
-	defer k.close()
-	must(k.db.Exec(`INSERT INTO backlog (message) VALUES (?)`, must(json.Marshal(chat.Message{Text: text}))))
+	s.alterKeys(`INSERT INTO backlog (message) VALUES (?)`, must(json.Marshal(chat.Message{Text: text})))
 	tried := make(chan struct{})
 	note := sync.OnceFunc(func() { close(tried) })
 	before(s, func(context.Context, chat.Message) error {
