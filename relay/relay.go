@@ -68,6 +68,8 @@ type Question struct {
 	Call    string        // the call that waits for the answer, if one does
 	Session string        // the session that asks, if one does
 	Life    time.Duration // 0 is until it is closed
+
+	DenyOnly bool // the phone cannot see all that a yes would allow
 }
 
 // Ask puts a question to every admin. A call that has asked before gets the

@@ -21,6 +21,10 @@ type ToolCall struct {
 	UseID string          `json:"useId,omitempty"` // the hook's id for the call
 	// Background is set for a subagent's call, which may outlast the turn.
 	Background bool `json:"background,omitempty"`
+	// Guest names someone whose words are in the conversation, which is why the
+	// call is put to an admin. GuestEnds says how to end that, as a whole sentence.
+	Guest     string `json:"guest,omitempty"`
+	GuestEnds string `json:"guestEnds,omitempty"`
 }
 
 // PermissionHeading begins every permission prompt.
