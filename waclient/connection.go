@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.mau.fi/whatsmeow/binary"
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
 
@@ -34,6 +35,8 @@ type connection struct {
 	chores  chores
 	peers   peerReceipts
 
+	audiences audiences
+
 	imported int // the highest progress that a chunk of history claimed; importHistory's own
 }
 
@@ -52,14 +55,21 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		}
 		return h.Update(ctx, updates)
 	}
-	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.holdPeerReceipt})
+	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.inspect})
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
 	c.client.DisableManualHistorySyncReceipt = true
 	c.client.GetMessageForRetry = c.sentEarlier
+	c.client.PreRetryCallback = c.mayResend
 	c.client.SendReportingTokens = true
 	return c
+}
+
+// inspect sees each stanza before whatsmeow handles or writes it.
+func (c *connection) inspect(stanza *binary.Node) {
+	c.holdPeerReceipt(stanza)
+	c.checkRecipients(stanza)
 }
 
 // run returns why the connection ended, once no handler is at work.

@@ -22,7 +22,7 @@ func TestOutageFromTheFirstConnect(t *testing.T) {
 	end := s.server.Outage()
 	s.start()
 	s.status("recovering", func(st chat.LinkStatus) bool { return st.State == chat.Recovering && !st.RetryAt.IsZero() })
-	_, err := s.link.Send(s.ctx, address(s.ada), "3EB0A", text("hi"), chat.Timer{})
+	_, err := s.link.Send(s.ctx, address(s.ada), "3EB0A", text("hi"), chat.Timer{}, anyone)
 	s.equal(err, errOffline)
 	end()
 	s.settle()

@@ -56,9 +56,20 @@ type Handler struct {
 	// Update gets news of names, members, unread counts and timers. Members is
 	// empty but not nil for a group that the account has left.
 	Update func(context.Context, []chat.Update) error
-	// Copy alone stores nothing. It returns the Sent.Copy of a message that a phone
+
+	// The rest store nothing.
+
+	// Copy returns the Sent.Copy of a message that a phone
 	// asks for again, or nil unless that message went to this very chat.
-	Copy func(to chat.Address, id string) ([]byte, error)
+	Copy func(to, requester chat.Address, id string) ([]byte, error)
+	// MayResend is asked each time before a message is encrypted again for a phone
+	// that asks for it, also when Copy was not needed. The requester may be the
+	// account, or someone who was not there when it was sent. The message may be
+	// one whose Send has not returned yet, or has failed.
+	MayResend func(to, requester chat.Address, id string) bool
+	// Keeps reports whether a chat may be stored. It must be quick, and must not
+	// call the Link.
+	Keeps func(chat.Address) bool
 }
 
 // A Link is this program's device on an account. Its methods may be called from

@@ -1,9 +1,14 @@
 package waclient
 
 import (
+	"slices"
+
 	"go.mau.fi/whatsmeow/proto/waE2E"
 	"go.mau.fi/whatsmeow/types"
+	"go.mau.fi/whatsmeow/types/events"
 	"google.golang.org/protobuf/proto"
+
+	"whatsapp-channel/internal/chat"
 )
 
 // A phone that cannot decrypt a message asks for it again, perhaps days later.
@@ -30,8 +35,8 @@ func copyOf(message *waE2E.Message, gist string) ([]byte, error) {
 }
 
 // sentEarlier returns the message that someone in a chat asks for again, or nil.
-func (c *connection) sentEarlier(_, in types.JID, id types.MessageID) *waE2E.Message {
-	kept, err := c.handler.Copy(c.link.people.address(c.ctx, in), id)
+func (c *connection) sentEarlier(requester, in types.JID, id types.MessageID) *waE2E.Message {
+	kept, err := c.handler.Copy(c.link.people.address(c.ctx, in), c.link.people.address(c.ctx, requester), id)
 	var message waE2E.Message
 	if err == nil {
 		err = proto.Unmarshal(kept, &message)
@@ -43,4 +48,26 @@ func (c *connection) sentEarlier(_, in types.JID, id types.MessageID) *waE2E.Mes
 		return nil
 	}
 	return &message
+}
+
+// mayResend is asked before every answer to a retry receipt, wherever whatsmeow
+// has found the message.
+func (c *connection) mayResend(receipt *events.Receipt, id types.MessageID, _ int, _ *waE2E.Message) bool {
+	to, requester := c.link.people.address(c.ctx, receipt.Chat), c.link.people.address(c.ctx, receipt.Sender)
+	if to.IsZero() || requester.IsZero() || !c.handler.MayResend(to, requester, id) {
+		return false
+	}
+	if !to.IsGroup() {
+		return true
+	}
+	// The answer carries our sender key, which also opens the messages that follow.
+	members, err := c.audience(c.ctx, to, receipt.Chat)
+	if err != nil || !slices.Contains(members, requester) {
+		return false
+	}
+	holders, _ := c.audiences.keyHolders.Load(receipt.Chat)
+	if known, _ := holders.([]chat.Address); !slices.Contains(known, requester) {
+		c.audiences.keyHolders.Delete(receipt.Chat)
+	}
+	return true
 }

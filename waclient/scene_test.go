@@ -37,9 +37,18 @@ type scene struct {
 	taken    int
 	updates  []chat.Update
 	batches  [][]chat.History
+	unkept   []chat.Address
 	copies   map[string][]byte                // by chat and id
 	refuse   func(context.Context, any) error // asked before anything is stored
 }
+
+// A resend is a question to Handler.MayResend. See before.
+type resend struct {
+	to, requester chat.Address
+	id            string
+}
+
+func anyone([]chat.Address) error { return nil }
 
 func unlinked(t *testing.T) *scene {
 	t.Parallel()
@@ -117,7 +126,15 @@ func (s *scene) start() {
 			Update: func(ctx context.Context, u []chat.Update) error {
 				return s.store(ctx, u, func() { s.updates = append(s.updates, u...) })
 			},
-			Copy: func(to chat.Address, id string) ([]byte, error) {
+			MayResend: func(to, requester chat.Address, id string) bool {
+				return s.store(ctx, resend{to, requester, id}, func() {}) == nil
+			},
+			Keeps: func(c chat.Address) bool {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				return !slices.ContainsFunc(s.unkept, c.Is)
+			},
+			Copy: func(to, _ chat.Address, id string) ([]byte, error) {
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				return s.copies[string(to.JID)+id], nil
@@ -249,7 +266,7 @@ func (s *scene) update(what string, match func(chat.Update) bool) {
 func (s *scene) say(to chat.Address, out chat.Outgoing) string {
 	s.Helper()
 	id := MessageID(string(out.Kind) + out.Text + string(to.JID))
-	_, err := s.link.Send(s.ctx, to, id, out, chat.Timer{})
+	_, err := s.link.Send(s.ctx, to, id, out, chat.Timer{}, anyone)
 	s.ok(err)
 	return id
 }

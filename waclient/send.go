@@ -45,15 +45,23 @@ func MessageID(seed string) string {
 // final. After any other error the message may or may not have gone, and should
 // be sent again with the same id.
 //
+// Just before the message is encrypted, permit is given the people who will be
+// able to read it: the other side of a direct chat, or all the members of a group,
+// the account included. Its error is returned as it is, and nothing is sent. It is
+// also asked before a file is uploaded, and again if the members change meanwhile.
+//
 // In a group, "@" and the digits of a member's number or LID is a mention.
-func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer) (Sent, error) {
+func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer, permit func(audience []chat.Address) error) (Sent, error) {
 	c, err := l.current()
 	if err != nil {
 		return Sent{}, err
 	}
 	ctx, cancel := c.during(ctx)
 	defer cancel()
-	sent, err := c.send(ctx, to, id, out, timer)
+	sent, err := c.send(ctx, to, id, out, timer, permit)
+	if refused, ok := errors.AsType[refusedSend](err); ok {
+		return Sent{}, refused.error
+	}
 	if err != nil {
 		announced := l.Status().Restricted
 		if statusCode(err) == outreachRefused && announced.IsZero() {
@@ -64,13 +72,18 @@ func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Ou
 	return sent, nil
 }
 
-func (c *connection) send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer) (Sent, error) {
+func (c *connection) send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer, permit func([]chat.Address) error) (Sent, error) {
 	if id == "" {
 		return Sent{}, chat.Invalid.Errorf("a message needs an id")
 	}
 	destination, err := c.destination(ctx, to)
 	if err != nil {
 		return Sent{}, err
+	}
+	if out.File != nil {
+		if _, err := c.permitted(ctx, to, destination, permit); err != nil {
+			return Sent{}, err
+		}
 	}
 	message, err := c.compose(ctx, destination, out, timer)
 	if err != nil {
@@ -83,7 +96,16 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 	if err != nil {
 		return Sent{}, err
 	}
-	response, err := c.client.SendMessage(ctx, destination, message, whatsmeow.SendRequestExtra{ID: id, Timeout: ackTimeout})
+	var response whatsmeow.SendResponse
+	for range audienceTries {
+		var audience []chat.Address
+		if audience, err = c.permitted(ctx, to, destination, permit); err == nil {
+			response, err = c.sendTo(ctx, audience, destination, id, message)
+		}
+		if !errors.Is(err, errAudienceChanged) {
+			break
+		}
+	}
 	if err != nil {
 		return Sent{}, err
 	}

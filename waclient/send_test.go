@@ -31,7 +31,7 @@ func TestSend(t *testing.T) {
 	must(s.ada.WaitSignal(s.ctx, waserver.Typing))
 
 	id, quote := MessageID("reply"), &chat.Quote{ID: asked.ID, Sender: ada, Text: asked.Text}
-	sent := must(s.link.Send(s.ctx, ada, id, chat.Outgoing{Kind: chat.Text, Text: "yes", Target: quote}, chat.Timer{After: 24 * time.Hour, SetAt: time.Now()}))
+	sent := must(s.link.Send(s.ctx, ada, id, chat.Outgoing{Kind: chat.Text, Text: "yes", Target: quote}, chat.Timer{After: 24 * time.Hour, SetAt: time.Now()}, anyone))
 	m := must(s.ada.Next(s.ctx))
 	s.equal([]any{m.ID, m.Text, m.ReplyTo, m.Timer, sent.Time.IsZero()}, []any{id, "yes", asked.ID, 24 * time.Hour, false})
 
@@ -70,12 +70,12 @@ func TestSendAgainAfterALostAnswer(t *testing.T) {
 			s.server.Drop()
 		}
 	}()
-	_, err := s.link.Send(s.ctx, address(s.ada), "3EB0AA", poll, chat.Timer{})
+	_, err := s.link.Send(s.ctx, address(s.ada), "3EB0AA", poll, chat.Timer{}, anyone)
 	if _, final := errors.AsType[*chat.Error](err); err == nil || final {
 		t.Fatalf("got %v, want an error that asks for a retry", err)
 	}
 	s.ok(s.server.WaitLogins(s.ctx, 2))
-	must(s.link.Send(s.ctx, address(s.ada), "3EB0AA", poll, chat.Timer{}))
+	must(s.link.Send(s.ctx, address(s.ada), "3EB0AA", poll, chat.Timer{}, anyone))
 	s.equal(len(s.ada.Received()), 1)
 	s.equal(s.got(s.ada.Vote("3EB0AA", []string{"Yes"})).Kind, chat.Vote)
 }
@@ -83,7 +83,7 @@ func TestSendAgainAfterALostAnswer(t *testing.T) {
 func TestFinalErrors(t *testing.T) {
 	s := linked(t)
 	send := func(to chat.Address, out chat.Outgoing) error {
-		_, err := s.link.Send(s.ctx, to, "3EB0AA", out, chat.Timer{})
+		_, err := s.link.Send(s.ctx, to, "3EB0AA", out, chat.Timer{}, anyone)
 		return err
 	}
 	ada := address(s.ada)
@@ -150,7 +150,7 @@ func TestFilesBothWays(t *testing.T) {
 		chat.Voice: waserver.Voice, chat.Document: waserver.Document, chat.Sticker: waserver.Sticker,
 	} {
 		out := chat.Outgoing{Kind: kind, Text: "caption", File: &chat.File{Path: path, Name: "résumé.pdf", MIME: "application/pdf"}}
-		sent := must(s.link.Send(s.ctx, address(s.ada), MessageID(string(kind)), out, chat.Timer{}))
+		sent := must(s.link.Send(s.ctx, address(s.ada), MessageID(string(kind)), out, chat.Timer{}, anyone))
 		got := must(s.ada.Next(s.ctx))
 		s.equal([]any{got.File.Kind, bytes.Equal(must(got.File.Bytes()), data)}, []any{shown, true})
 		if kind == chat.Document {

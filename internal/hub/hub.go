@@ -97,7 +97,11 @@ func (h *Hub) Run(ctx context.Context) error {
 		workers.Go(func() { h.prepareFrom(ctx, h.toFetch) })
 	}
 	workers.Go(func() { h.prepareFrom(ctx, h.toListen) })
-	return h.link.Run(ctx, waclient.Handler{Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.out.Copy})
+	return h.link.Run(ctx, waclient.Handler{
+		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.out.Copy,
+		MayResend: func(_, _ chat.Address, _ string) bool { return true },
+		Keeps:     func(c chat.Address) bool { return h.gate.Policy().Keeps(c) },
+	})
 }
 
 // step runs fn as one transaction, and then hands the sessions what it pushed.

@@ -156,7 +156,7 @@ func (o *Outbox) attempt(ctx context.Context, send store.Send, to store.Peer) (w
 			return waclient.Sent{}, chat.NotAllowed.Errorf("a guest has joined %s, so files for it need an admin's yes. Send it again to ask", to.Address)
 		}
 	}
-	return o.link.Send(ctx, to.Address, send.MessageID, *send.Content, to.Timer)
+	return o.link.Send(ctx, to.Address, send.MessageID, *send.Content, to.Timer, func([]chat.Address) error { return nil })
 }
 
 // check decides the right to send, by access.json as it is now.
@@ -231,7 +231,7 @@ func keepCopy(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) 
 }
 
 // Copy returns the copy of a message that went to this chat, or nil.
-func (o *Outbox) Copy(to chat.Address, id string) (sent []byte, err error) {
+func (o *Outbox) Copy(to, _ chat.Address, id string) (sent []byte, err error) {
 	err = o.db.View(func(tx *store.Tx) error {
 		send, found, err := tx.Send(id)
 		if !found {

@@ -27,7 +27,7 @@ type Group struct {
 func (g *Group) address() types.JID { return g.JID }
 
 // NewGroup creates a group of the creator, who is its admin, and the others.
-// The owner is a member only if named.
+// The owner is a member only if named, and may be the only one.
 func (s *Server) NewGroup(name string, creator Person, others ...Person) *Group {
 	defer s.lock().unlock()
 	g := &Group{
@@ -80,6 +80,12 @@ func (g *Group) Add(people ...Person) {
 	} else {
 		g.announce(el("create", nil, g.node()))
 	}
+}
+
+// AddSilently adds members without a notice, as when that is still on its way.
+func (g *Group) AddSilently(people ...Person) {
+	defer g.s.lock().unlock()
+	g.join(people)
 }
 
 // Remove removes members.

@@ -82,6 +82,20 @@ func (s *Server) NewPhone(number, name string, opts ...PhoneOption) *Phone {
 	return p
 }
 
+// Reregister gives the phone's number to a new account, with a new LID and new
+// keys, as when a number is recycled. The old account leaves its groups, and its
+// phone is not to be used again. The client learns of the new one from its first
+// message or from a look-up.
+func (p *Phone) Reregister(name string) *Phone {
+	p.s.lock()
+	groups := slices.DeleteFunc(slices.Clone(p.s.groups), func(g *Group) bool { return !g.has(p) })
+	p.s.unlock()
+	for _, g := range groups {
+		g.Remove(p)
+	}
+	return p.s.NewPhone(p.Number, name)
+}
+
 // SetAsleep makes the phone ignore the client's requests for history, media
 // and resends, or answer them again.
 func (p *Phone) SetAsleep(asleep bool) {

@@ -150,6 +150,17 @@ func (p *Phone) AskAgain(id string) error {
 	return p.about(id, func(m *Message) { p.askAgain(id, m.Chat, m.Copies) })
 }
 
+// AskFor sends a retry receipt for a message in a chat, which the phone need not
+// have had. The phone's own chat with the account is the phone itself.
+func (p *Phone) AskFor(id string, in Chat) error {
+	defer p.s.lock().unlock()
+	if p.s.device == nil {
+		return ErrNotLinked
+	}
+	p.askAgain(id, in.address(), 1)
+	return nil
+}
+
 // MarkRead tells the client that one of its messages has been read.
 func (p *Phone) MarkRead(id string) error {
 	return p.about(id, func(m *Message) { p.receipt("read", id, m.Chat) })
