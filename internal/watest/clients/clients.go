@@ -99,6 +99,8 @@ type Client struct {
 }
 
 const (
+	apiKey = "scripted-key"
+
 	// launcher makes the one exception to the World's proxy, which refuses all
 	// but WhatsApp's hosts.
 	launcher = "#!/bin/sh\nNO_PROXY=%[1]s no_proxy=%[1]s exec '%[2]s' \"$@\"\n"
@@ -125,12 +127,12 @@ func Install(t testing.TB, w *watest.World, model *Model, kind Kind) Client {
 	err := writeProgram(c.Path, script)
 	if kind == Claude {
 		w.Setenv("ANTHROPIC_BASE_URL", model.URL)
-		w.Setenv("ANTHROPIC_API_KEY", "scripted-key")
+		w.Setenv("ANTHROPIC_API_KEY", apiKey)
 		w.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
 		w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")
 	} else {
 		home := filepath.Join(w.Home, ".codex")
-		w.Setenv("SCRIPTED_API_KEY", "scripted-key")
+		w.Setenv("SCRIPTED_API_KEY", apiKey)
 		err = errors.Join(err, os.MkdirAll(home, 0o700),
 			os.WriteFile(filepath.Join(home, "config.toml"), fmt.Appendf(nil, codexConfig, model.URL), 0o600))
 	}

@@ -1,0 +1,253 @@
+//go:build unix
+
+package clients
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+
+	"whatsapp-channel/internal/watest"
+)
+
+// A Key is what a terminal sends for one key. A digit picks a dialog's choice.
+type Key string
+
+// The keys that have no letter.
+const (
+	Enter Key = "\r"
+	Esc   Key = "\x1b"
+	Down  Key = "\x1b[B"
+)
+
+// Unwrapped, among OpenDesk's arguments, leaves the server as setup registered
+// it. Claude Code then refuses the channel, and no push reaches the model.
+const Unwrapped = "(unwrapped)"
+
+const (
+	// lookEvery paces waits on the screen and on the record of hooks.
+	lookEvery = 10 * time.Millisecond
+	// What Claude Code shows at the start of its input line, and during a turn.
+	inputSign = "❯"
+	busySign  = "esc to interrupt"
+)
+
+// A Desk is the interactive claude in a pseudo-terminal:
+//
+//	claude := clients.Install(t, w, model, clients.Claude)
+//	w.MustRun("setup", "--yes")
+//	desk := clients.OpenDesk(t, w, claude, "shop")
+//	desk.Type("run the tests")
+//	desk.WaitScreen("Do you want to proceed?")
+//	desk.Press(clients.Enter)
+//	desk.WaitIdle()
+//
+// Its methods are for the test's own goroutine.
+type Desk struct {
+	Project string // the folder
+
+	t          testing.TB
+	w          *watest.World
+	cmd        *exec.Cmd
+	terminal   *os.File
+	screen     screen
+	exited     chan struct{}
+	hookFile   string
+	hooksTaken int
+}
+
+// OpenDesk starts claude with the channel's flag in a folder under the World's
+// home, and waits until it takes input. Run setup first. The permission mode is
+// manual unless args name another. The Desk uses --settings and --mcp-config
+// itself, so a test's own settings belong in the project's .claude folder.
+func OpenDesk(t testing.TB, w *watest.World, claude Client, project string, args ...string) *Desk {
+	t.Helper()
+	scratch := t.TempDir()
+	d := &Desk{
+		Project: filepath.Join(w.Home, project),
+		t:       t, w: w, exited: make(chan struct{}), hookFile: filepath.Join(scratch, "hooks.jsonl"),
+	}
+	d.check(os.MkdirAll(d.Project, 0o700))
+	server := d.skipFirstRun()
+
+	if i := slices.Index(args, Unwrapped); i >= 0 {
+		args = slices.Concat(args[:i], args[i+1:])
+	} else {
+		args = slices.Concat(args, []string{"--mcp-config", encode(d.wrap(server, scratch))})
+	}
+	if !slices.Contains(args, "--permission-mode") {
+		args = append(args, "--permission-mode", "manual")
+	}
+	settings := object{"hooks": recorder(d.hookFile), "skipDangerousModePermissionPrompt": true}
+	d.cmd = claude.Command(append(args, "--settings", encode(settings), "--dangerously-load-development-channels", "server:whatsapp")...)
+	d.cmd.Dir = d.Project
+	// Without IS_SANDBOX, root may not bypass permissions.
+	d.cmd.Env = w.Env("TERM=xterm-256color", "IS_SANDBOX=1", "XDG_RUNTIME_DIR="+w.Temp)
+
+	var err error
+	d.terminal, err = pty.StartWithSize(d.cmd, &pty.Winsize{Rows: screenRows, Cols: screenColumns})
+	d.check(err)
+	go d.screen.show(d.terminal)
+	go func() {
+		_ = d.cmd.Wait() // the exit code tells
+		close(d.exited)
+	}()
+	t.Cleanup(func() {
+		_ = syscall.Kill(-d.Pid(), syscall.SIGKILL) // its group, which may be gone
+		<-d.exited
+		d.terminal.Close()
+		if t.Failed() {
+			t.Log(d.evidence())
+		}
+	})
+	d.WaitHook("SessionStart")
+	d.WaitScreen(inputSign)
+	return d
+}
+
+type serverEntry struct {
+	Command string
+	Args    []string
+	Env     map[string]string
+}
+
+// skipFirstRun answers the questions of a first start in .claude.json, and
+// returns the server that is registered there.
+func (d *Desk) skipFirstRun() serverEntry {
+	d.t.Helper()
+	path := filepath.Join(d.w.Home, ".claude.json")
+	data, _ := os.ReadFile(path) // a missing file has no server
+	var state object
+	var known struct{ MCPServers map[string]serverEntry }
+	err := errors.Join(json.Unmarshal(data, &state), json.Unmarshal(data, &known))
+	server, ok := known.MCPServers["whatsapp"]
+	if !ok {
+		d.t.Fatalf("%s names no server (%v). Run setup --yes before OpenDesk", path, err)
+	}
+	projects, _ := state["projects"].(object)
+	if projects[d.Project] != nil {
+		return server
+	}
+	if projects == nil {
+		projects = object{}
+	}
+	projects[d.Project] = object{"hasTrustDialogAccepted": true}
+	state["projects"] = projects
+	state["hasCompletedOnboarding"] = true
+	state["customApiKeyResponses"] = object{"approved": []string{apiKey}}
+	// Another Desk may be reading the file.
+	d.check(os.WriteFile(path+".new", []byte(encode(state)), 0o600))
+	d.check(os.Rename(path+".new", path))
+	return server
+}
+
+// wrap returns a configuration that starts the server through the wrapper. With
+// an empty cache, the server does not find Claude Code's log of the refusal.
+func (d *Desk) wrap(server serverEntry, emptyCache string) object {
+	d.t.Helper()
+	self, err := os.Executable()
+	d.check(err)
+	env := object{
+		serverVariable:   strings.Join(append([]string{server.Command}, server.Args...), "\n"),
+		"XDG_CACHE_HOME": emptyCache,
+	}
+	for name, value := range server.Env {
+		env[name] = value
+	}
+	return object{"mcpServers": object{"whatsapp": object{"command": self, "env": env}}}
+}
+
+// Pid is claude's process id, which its hooks get as CLAUDE_PID.
+func (d *Desk) Pid() int { return d.cmd.Process.Pid }
+
+// Screen returns the text that the terminal shows.
+func (d *Desk) Screen() string { return d.screen.String() }
+
+// WaitScreen waits until the terminal shows text.
+func (d *Desk) WaitScreen(text string) {
+	d.t.Helper()
+	d.wait(fmt.Sprintf("%q on the screen", text), func() bool { return strings.Contains(d.Screen(), text) })
+}
+
+// Type enters one line of less than the screen's width: a prompt or a command.
+func (d *Desk) Type(line string) {
+	d.t.Helper()
+	typed := func() bool {
+		shown := d.Screen()
+		return strings.Contains(shown, "─\n"+inputSign+" "+line)
+	}
+	d.Press(Key(line))
+	// An Enter that came with the text would count as part of a paste.
+	d.wait(fmt.Sprintf("%q in the input line", line), typed)
+	d.Press(Enter)
+	d.wait(fmt.Sprintf("%q to be taken", line), func() bool { return d.hasExited() || !typed() })
+}
+
+// Press sends a key.
+func (d *Desk) Press(key Key) {
+	d.t.Helper()
+	_, err := d.terminal.WriteString(string(key))
+	d.check(err)
+}
+
+// Exit leaves as a user does, and waits for the end.
+func (d *Desk) Exit() {
+	d.t.Helper()
+	d.Type("/exit")
+	d.wait("claude to exit", d.hasExited)
+}
+
+// Kill ends claude alone, with no warning to its server or hooks.
+func (d *Desk) Kill() {
+	d.t.Helper()
+	d.check(d.cmd.Process.Kill())
+	<-d.exited
+}
+
+func (d *Desk) hasExited() bool {
+	select {
+	case <-d.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (d *Desk) wait(what string, done func() bool) {
+	d.t.Helper()
+	tick := time.NewTicker(lookEvery)
+	defer tick.Stop()
+	deadline := time.After(d.w.Patience)
+	for !done() {
+		select {
+		case <-tick.C:
+		case <-deadline:
+			d.t.Fatalf("waiting for %s: nothing in %v\nchannel.log:\n%s", what, d.w.Patience, d.w.Log())
+		}
+	}
+}
+
+func (d *Desk) evidence() string {
+	var events []string
+	for _, hook := range d.Hooks() {
+		events = append(events, strings.TrimSpace(hook.Event+" "+hook.Tool))
+	}
+	return fmt.Sprintf("the screen in %s:\n%s\nhooks: %s", d.Project, d.Screen(), strings.Join(events, ", "))
+}
+
+func (d *Desk) check(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
