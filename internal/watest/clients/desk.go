@@ -28,6 +28,8 @@ const (
 	Enter Key = "\r"
 	Esc   Key = "\x1b"
 	Down  Key = "\x1b[B"
+
+	eraseLine Key = "\x15"
 )
 
 // Unwrapped, among OpenDesk's arguments, leaves the server as setup registered
@@ -182,10 +184,8 @@ func (d *Desk) WaitScreen(text string) {
 // Type enters one line of less than the screen's width: a prompt or a command.
 func (d *Desk) Type(line string) {
 	d.t.Helper()
-	typed := func() bool {
-		shown := d.Screen()
-		return strings.Contains(shown, "─\n"+inputSign+" "+line)
-	}
+	typed := func() bool { return strings.Contains(d.Screen(), "─\n"+inputSign+" "+line) }
+	d.Press(eraseLine) // Esc can put the last prompt back
 	d.Press(Key(line))
 	// An Enter that came with the text would count as part of a paste.
 	d.wait(fmt.Sprintf("%q in the input line", line), typed)
