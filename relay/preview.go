@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -16,21 +15,19 @@ import (
 // are replaced, credentials are masked, and a long field loses its middle.
 const (
 	previewField = 3500 // the length from which a field is cut
-	masked       = "[REDACTED]"
 	omitted      = "(value unserializable)"
+	cutMark      = `⋯ [\d,]+ code points? elided ⋯`
+	// gap stands for any text while a preview and an input are compared.
+	gap = "\x00"
 )
 
 var (
-	elision = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`⋯ [\d,]+ code points? elided ⋯`) })
-	// No shape takes in a space, a slash or shell syntax, so a mask cannot hide a command.
-	credential = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(\b|\\[nt])(?:(?:sk-|[sr]k_(?:live|test)_|gh[opusr]_|github_pat_|glpat-|xox[a-z]-|AIza|npm_|hf_|pypi-)[\w-]{20,}` +
-			`|A[KS]IA[A-Z\d]{16}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})`)
-	})
+	elision = pattern(cutMark)
+	// A cut may fall inside an escape, so the characters next to it count for nothing.
+	raggedCut   = pattern(`(?s).{0,8}` + cutMark + `.{0,8}|.{0,8}…$`)
+	jsonEscape  = pattern(`\\(?:u[[:xdigit:]]{4}|.)`)
+	previewWord = pattern(`([\w-]+)`)
 )
-
-// Mask hides the common kinds of API key and token, as the preview does.
-func Mask(text string) string { return credential().ReplaceAllString(text, "${1}"+masked) }
 
 // fields are the members of a tool's input: strings unquoted, the rest as JSON.
 type fields map[string]string
@@ -59,7 +56,7 @@ func fieldsOf(input string) fields {
 }
 
 func textOf(value json.RawMessage) (text string) {
-	if value[0] == '"' {
+	if bytes.HasPrefix(value, []byte(`"`)) {
 		_ = json.Unmarshal(value, &text) // it is valid
 		return text
 	}
@@ -75,48 +72,100 @@ func (c ToolCall) Resembles(tool string, input json.RawMessage) bool {
 	if tool != c.Tool {
 		return false
 	}
-	shown := fieldsOf(c.Preview)
-	return shown != nil && maps.EqualFunc(shown, fieldsOf(string(input)), func(shown, exact string) bool {
-		return agree(Mask(shown), Mask(exact), alphanumerics)
-	})
+	shown, exact := fieldsOf(c.Preview), fieldsOf(string(input))
+	if shown == nil || strings.ContainsFunc(strings.Join(slices.Collect(maps.Keys(exact)), ""), mayBeReplaced) {
+		return agree(c.Preview, textOf(input)) // a replaced quote or a cut has spoilt the JSON, or a name may differ
+	}
+	return maps.EqualFunc(shown, exact, agree)
 }
 
-// restore gives a preview back its white space and what was cut from it. It fails
-// unless all else agrees, which keeps off the phone both another call's input and
-// a secret that the preview has masked.
-func restore(shown, exact fields) (fields, bool) {
-	whole := fields{}
-	for name, preview := range shown {
-		value, found := exact[name]
-		if collapse(preview) != collapse(value) {
-			value = Mask(value)
-		}
-		if !found || !agree(preview, value, collapse) {
-			return nil, false
-		}
-		whole[name] = value
-	}
-	return whole, len(whole) == len(exact)
+// SameInput reports whether two inputs would be shown alike.
+func SameInput(a, b json.RawMessage) bool {
+	members := fieldsOf(string(a))
+	return bytes.Equal(a, b) || members != nil && maps.Equal(members, fieldsOf(string(b)))
 }
 
-// agree reports whether shown is exact, or its two ends around a cut, once fold
-// has been applied to both.
-func agree(shown, exact string, fold func(string) string) bool {
-	whole := fold(exact)
-	if fold(shown) == whole {
-		return true
-	}
-	pieces := elision().Split(shown, -1)
+// agree reports whether shown may be the preview of exact. It assumes nothing
+// about what became of an unusual character, or what is behind a mask or a cut.
+func agree(shown, exact string) bool {
 	// Escapes may have counted towards the length, and they at most double it.
-	return len(pieces) > 1 && utf8.RuneCountInString(exact) > previewField/2 &&
-		strings.HasPrefix(whole, fold(pieces[0])) && strings.HasSuffix(whole, fold(pieces[len(pieces)-1]))
+	if elision().MatchString(shown) && !elision().MatchString(exact) && utf8.RuneCountInString(exact) <= previewField/2 {
+		return false
+	}
+	fold := collapse
+	if strings.HasPrefix(exact, "{") || strings.HasPrefix(exact, "[") { // JSON has many spellings
+		fold = func(s string) string { return alphanumerics(jsonEscape().ReplaceAllString(s, "")) }
+		exact = strings.ReplaceAll(exact, `\u`, gap+`\u`)
+	}
+	shown = strings.NewReplacer(masked, gap, omitted, gap).Replace(shown)
+	a, b := pieces(raggedCut().ReplaceAllString(shown, gap), fold), pieces(exact, fold)
+	switch {
+	case len(a) == 1:
+		return spells(b, a[0])
+	case len(b) == 1:
+		return spells(a, b[0])
+	}
+	endA, endB := a[len(a)-1], b[len(b)-1]
+	return (strings.HasPrefix(a[0], b[0]) || strings.HasPrefix(b[0], a[0])) && (strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
+}
+
+// mayBeReplaced is true of all but ASCII text and ordinary letters.
+func mayBeReplaced(r rune) bool {
+	const compatibilityForms = 0xF900
+	if r < utf8.RuneSelf {
+		return unicode.IsControl(r) && !unicode.IsSpace(r)
+	}
+	return r >= compatibilityForms || !unicode.In(r, unicode.Lu, unicode.Ll, unicode.Han, unicode.Hiragana, unicode.Katakana)
+}
+
+// pieces returns the folded stretches of text between its gaps and unusual characters.
+func pieces(text string, fold func(string) string) []string {
+	parts := strings.Split(strings.Map(func(r rune) rune {
+		if mayBeReplaced(r) {
+			return rune(gap[0])
+		}
+		return r
+	}, text), gap)
+	for i, part := range parts {
+		parts[i] = fold(part)
+	}
+	return parts
+}
+
+// spells reports whether whole is these parts in order, with anything between them.
+func spells(parts []string, whole string) bool {
+	whole, ok := strings.CutPrefix(whole, parts[0])
+	if len(parts) == 1 {
+		return ok && whole == ""
+	}
+	for i := 1; ok && i < len(parts)-1; i++ {
+		_, whole, ok = strings.Cut(whole, parts[i])
+	}
+	return ok && strings.HasSuffix(whole, parts[len(parts)-1])
+}
+
+// keepMasks hides in an input the secrets that its preview hides, of kinds that
+// Mask may not know. It does so only where each is one word and all else agrees.
+func keepMasks(shown, exact string) string {
+	if !strings.Contains(shown, masked) {
+		return exact
+	}
+	visible := map[string]bool{}
+	for _, word := range previewWord().FindAllString(shown, -1) {
+		visible[word] = true
+	}
+	hidden := maskGroup(exact, previewWord(), func(word string) bool { return len(word) >= randomRun && !visible[word] })
+	if collapse(hidden) != collapse(shown) {
+		return exact
+	}
+	return hidden
 }
 
 func collapse(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 func alphanumerics(s string) string {
 	return strings.Map(func(r rune) rune {
-		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+		if isAlphanumeric(r) {
 			return r
 		}
 		return -1

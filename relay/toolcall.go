@@ -19,6 +19,8 @@ type ToolCall struct {
 	// Input is the exact input, where a hook or an agent has given it.
 	Input json.RawMessage `json:"input,omitempty"`
 	UseID string          `json:"useId,omitempty"` // the hook's id for the call
+	// Ambiguous is set when the preview fits several running calls that differ.
+	Ambiguous bool `json:"-"`
 	// Background is set for a subagent's call, which may outlast the turn.
 	Background bool `json:"background,omitempty"`
 	// Guest names someone whose words are in the conversation, which is why the
@@ -43,8 +45,15 @@ func (c ToolCall) Question(project string) Question {
 
 	// Warnings come first, because a phone folds the end of a long message away.
 	lines := []string{title}
-	if !exact && isCut(c.Preview) {
-		lines = append(lines, "⚠️ Claude Code cut part of this input. The whole of it is only in the terminal.")
+	if c.Guest != "" {
+		lines = append(lines, strings.TrimSpace("👤 Words from "+Inline(c.Guest, 100)+", a guest, are in this conversation, "+
+			"so every step needs a yes. "+c.GuestEnds))
+	}
+	cut := !exact && isCut(c.Preview)
+	if cut {
+		lines = append(lines, "⚠️ Claude Code cut part of this input, so it can be allowed only in the terminal, which has the whole of it.")
+	} else if c.Ambiguous {
+		lines = append(lines, "⚠️ Several different calls look like this here, so it can be allowed only in the terminal, which shows the one meant.")
 	}
 	if strings.Contains(shown, masked) {
 		lines = append(lines, "⚠️ What looks like a secret is masked as "+masked+". The tool gets the real value.")
@@ -53,27 +62,41 @@ func (c ToolCall) Question(project string) Question {
 	if flattened {
 		lines = append(lines, "_Any line breaks show as spaces._")
 	}
-	if description := Mask(c.Description); description != "" && collapse(description) != collapse(Mask(said)) {
+	if description := Mask(c.Description); description != "" && collapse(description) != collapse(said) {
 		lines = append(lines, "Claude says: "+Inline(description, 0))
 	}
 	return Question{
 		Kind: Permission, Heading: PermissionHeading, Title: title, Body: strings.Join(lines, "\n"), Code: c.Code,
-		Subject: ToolCall{Tool: c.Tool, Preview: c.Preview, UseID: c.UseID, Background: c.Background},
+		DenyOnly: cut || c.Ambiguous,
+		Subject:  ToolCall{Tool: c.Tool, Preview: maskPreview(c.Preview), UseID: c.UseID, Background: c.Background},
 	}
 }
 
 // input returns the best account of the input that may go to a phone: as fields,
 // or as text if it has none.
 func (c ToolCall) input() (text string, members fields, exact bool) {
-	members = fieldsOf(c.Preview)
-	if c.Input != nil && members == nil {
-		text = Mask(string(c.Input))
-		return text, fieldsOf(text), true
+	shown := fieldsOf(c.Preview)
+	if c.Input == nil || c.Preview != "" && !c.Resembles(c.Tool, c.Input) {
+		return Mask(c.Preview), shown.mask(), false
 	}
-	if whole, ok := restore(members, fieldsOf(string(c.Input))); ok && c.Input != nil {
-		return c.Preview, whole, true
+	members = fieldsOf(string(c.Input))
+	if len(members) == 0 {
+		return Mask(string(c.Input)), nil, true
 	}
-	return c.Preview, members, false
+	for name, value := range members {
+		members[name] = keepMasks(shown[name], value)
+	}
+	return "", members.mask(), true
+}
+
+// maskPreview returns a preview that may be stored, and still resembles its input.
+func maskPreview(preview string) string {
+	members := fieldsOf(preview)
+	if members == nil {
+		return Mask(preview)
+	}
+	encoded, _ := json.Marshal(members.mask()) // they are strings
+	return string(encoded)
 }
 
 // show shows every field: a command as a command, an edit as a diff, and the

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,9 +70,36 @@ func TestWhatAPermissionPromptShows(t *testing.T) {
 			[]string{"│ login [REDACTED]\n│ make", maskNote}, []string{token},
 		},
 		"a mask of a kind that we do not know": {
-			ToolCall{Tool: "Bash", Preview: cutPreview(head+" [REDACTED] ", tail), Input: bash(head + " zz-hunter2 middle " + tail)},
-			[]string{maskNote, cutNote}, []string{"hunter2"},
+			ToolCall{Tool: "Bash", Preview: `{"command":"login [REDACTED] make"}`, Input: bash("login zz-hunter2-hunter2\nmake")},
+			[]string{"│ login [REDACTED]\n│ make", maskNote}, []string{"hunter2"},
 		},
+		"a mask of the preview's that covers a command": {
+			ToolCall{Tool: "Bash", Preview: `{"command":"echo [REDACTED]"}`, Input: bash("echo key; touch x")},
+			[]string{"│ echo key; touch x"}, []string{maskNote},
+		},
+		"a curly quote": {
+			ToolCall{Tool: "Bash", Preview: `{"command":"ls # don't run: touch x"}`, Input: bash("ls # don’t run:\ntouch x")},
+			[]string{"│ ls # don’t run:\n│ touch x"}, []string{flatNote},
+		},
+		"quotes that spoil the preview's JSON": {
+			ToolCall{Tool: "Bash", Preview: `{"command":"ls # "a" touch x"}`, Input: bash("ls # “a”\ntouch x")},
+			[]string{"│ ls # “a”\n│ touch x"}, nil,
+		},
+		"a password with no hooks": {
+			ToolCall{Tool: "Bash", Preview: `{"command":"PGPASSWORD=\"hunter2\" psql"}`}, []string{`PGPASSWORD="[REDACTED]" psql`}, []string{"hunter2"},
+		},
+		"a .env": {
+			ToolCall{Tool: "Write", Input: []byte(`{"file_path":"/a/.env","content":"PORT=80\nDB_PASS=hunter2\n"}`)},
+			[]string{"│ PORT=80\n│ DB_PASS=[REDACTED]"}, []string{"hunter2"},
+		},
+		"a field that is a secret": {
+			ToolCall{Tool: "X", Input: []byte(`{"password":"hunter2","db":{"apiKey":"hunter2"}}`)}, []string{maskNote}, []string{"hunter2"},
+		},
+		"a guest": {
+			ToolCall{Tool: "Bash", Input: bash("./deploy.sh"), Guest: "Eve\nX", GuestEnds: "Send /clear to end that."},
+			[]string{"use Bash\n👤 Words from Eve\\nX, a guest, are in this conversation, so every step needs a yes. Send /clear to end that.\n"}, nil,
+		},
+		"twins":              {ToolCall{Tool: "Bash", Preview: `{"command":"a b"}`, Ambiguous: true}, []string{"Several different calls"}, nil},
 		"the agent's secret": {ToolCall{Tool: "Bash", Input: bash("a\n" + token)}, []string{"│ a\n│ [REDACTED]", maskNote}, []string{token}},
 		"a field named twice": {
 			ToolCall{Tool: "Bash", Preview: `{"command":"rm x","command":"ls"}`}, []string{`"rm x"`, `"ls"`}, nil,
@@ -81,7 +109,14 @@ func TestWhatAPermissionPromptShows(t *testing.T) {
 			[]string{`{"b":"1  > 2"}`, "to: null"}, nil,
 		},
 	} {
-		body := c.call.Question("shop").Body
+		q := c.call.Question("shop")
+		body, stored := q.Body, q.Subject.(ToolCall)
+		if q.DenyOnly != (slices.Contains(c.has, cutNote) || c.call.Ambiguous) {
+			t.Errorf("%s: DenyOnly is %v", name, q.DenyOnly)
+		}
+		if strings.Contains(stored.Preview, "hunter2") || c.call.Resembles(c.call.Tool, c.call.Input) && !stored.Resembles(c.call.Tool, c.call.Input) {
+			t.Errorf("%s: the stored preview is %.200s", name, stored.Preview)
+		}
 		for _, part := range c.has {
 			if !strings.Contains(body, part) {
 				t.Errorf("%s: no %q in:\n%.600s", name, part, body)
@@ -106,6 +141,13 @@ func TestResembles(t *testing.T) {
 		{cutPreview(head, tail), head + " middle " + tail, true},
 		{cutPreview(head, tail), head + " middle " + tail + "x", false},
 		{cutPreview("a", "b"), "a forged mark b", false},
+		{`{"command":"a\\u200bb"}`, "a\u200bb", true},
+		{`{"command":"a\ufffdb c"}`, "a\x1bb\nc", true},
+		{`{"command":"use [REDACTED] now"}`, "use an-unknown-kind now", true},
+		{`{"command":"echo a b…`, "echo a\nb c d", true},
+		{cutPreview(head+`\`, "n"+tail), head + "\n middle \n" + tail, true},
+		{`{"command":"rm don't"}`, "ls don’t", false},
+		{`{"command":"rm 甲"}`, "rm 乙", false},
 		{`{"command":"ls"}`, "ls -l", false},
 		{`{"command":"ls","timeout":1}`, "ls", false},
 		{`not JSON`, "ls", false},
@@ -125,13 +167,13 @@ func FuzzPreview(f *testing.F) {
 	f.Add(`{"command":"[REDACTED]"}`, string(bash(token)), token)
 	f.Fuzz(func(t *testing.T, preview, input, description string) {
 		call := ToolCall{Tool: "Bash", Preview: preview, Description: description}
-		body, shown := call.Question("shop").Body, fieldsOf(preview)
+		body, shown := call.Question("shop").Body, fieldsOf(preview).mask()
 		for name, value := range shown {
 			if !strings.Contains(body, markup.Literal(value)) && !strings.Contains(body, Inline(value, 0)) {
 				t.Errorf("%q is not shown in:\n%s", name, body)
 			}
 		}
-		if len(shown) == 0 && !strings.Contains(body, markup.Literal(preview)) {
+		if len(shown) == 0 && !strings.Contains(body, markup.Literal(Mask(preview))) {
 			t.Errorf("the preview is not shown in:\n%s", body)
 		}
 		inBlock := false
@@ -142,12 +184,12 @@ func FuzzPreview(f *testing.F) {
 				t.Errorf("%q is out of place in:\n%s", line, body)
 			}
 		}
-		if whole, ok := restore(shown, fieldsOf(input)); ok {
-			for name, value := range shown {
-				if !elision().MatchString(value) && collapse(whole[name]) != collapse(value) {
-					t.Errorf("%q is shown for %q", whole[name], value)
-				}
-			}
+		if itself := (ToolCall{Tool: "Bash", Preview: input}); fieldsOf(input) != nil && !itself.Resembles("Bash", []byte(input)) {
+			t.Errorf("%q does not resemble itself", input)
+		}
+		call.Input = []byte(input)
+		if preview != "" && !call.Resembles("Bash", call.Input) && call.Question("shop").Body != body {
+			t.Errorf("%q is shown for %q", input, preview)
 		}
 	})
 }

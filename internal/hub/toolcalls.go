@@ -36,7 +36,7 @@ func (hook Hook) isSameCall(other Hook) bool {
 }
 
 // identify adds to a request what the hooks know of its call. The input is added
-// only if no other can be meant.
+// only if no other can be meant. If another can, the phone cannot know what it would allow.
 func (calls toolCalls) identify(call relay.ToolCall) relay.ToolCall {
 	like := slices.DeleteFunc(slices.Clone(calls), func(hook Hook) bool { return !call.Resembles(hook.Tool, hook.Input) })
 	if len(like) == 1 {
@@ -44,7 +44,9 @@ func (calls toolCalls) identify(call relay.ToolCall) relay.ToolCall {
 	}
 	if len(like) == 0 {
 		like = slices.DeleteFunc(slices.Clone(calls), func(hook Hook) bool { return hook.Tool != call.Tool })
-	} else if !slices.ContainsFunc(like, func(hook Hook) bool { return !bytes.Equal(hook.Input, like[0].Input) }) {
+	} else if slices.ContainsFunc(like, func(hook Hook) bool { return !relay.SameInput(hook.Input, like[0].Input) }) {
+		call.Ambiguous = true
+	} else {
 		call.Input = like[0].Input
 	}
 	call.Background = slices.ContainsFunc(like, func(hook Hook) bool { return hook.Subagent != "" })
