@@ -32,16 +32,19 @@ const (
 	eraseLine Key = "\x15"
 )
 
-// Unwrapped, among OpenDesk's arguments, leaves the server as setup registered
+// Unwrapped is an argument that makes OpenDesk leave the server as setup registered
 // it. Claude Code then refuses the channel, and no push reaches the model.
 const Unwrapped = "(unwrapped)"
 
 const (
 	// lookEvery paces waits on the screen and on the record of hooks.
 	lookEvery = 10 * time.Millisecond
-	// What Claude Code shows at the start of its input line, and during a turn.
-	inputSign = "❯"
-	busySign  = "esc to interrupt"
+	// pressEvery leaves a busy machine time to show what the last key did.
+	pressEvery = 2 * time.Second
+	// What Claude Code shows in its input line, during a turn and in a dialog.
+	dialogSign = "Do you want to"
+	inputSign  = "❯"
+	busySign   = "esc to interrupt"
 )
 
 // A Desk is the interactive claude in a pseudo-terminal:
@@ -50,8 +53,7 @@ const (
 //	w.MustRun("setup", "--yes")
 //	desk := clients.OpenDesk(t, w, claude, "shop")
 //	desk.Type("run the tests")
-//	desk.WaitScreen("Do you want to proceed?")
-//	desk.Press(clients.Enter)
+//	desk.Answer(clients.Enter)
 //	desk.WaitIdle()
 //
 // Its methods are for the test's own goroutine.
@@ -198,6 +200,23 @@ func (d *Desk) Press(key Key) {
 	d.t.Helper()
 	_, err := d.terminal.WriteString(string(key))
 	d.check(err)
+}
+
+// Answer waits for a permission dialog and presses a key until it closes: Enter
+// is yes, and Esc is no. A dialog ignores keys for a moment after it opens, so
+// this is not for one that another follows at once.
+func (d *Desk) Answer(key Key) {
+	d.t.Helper()
+	d.WaitScreen(dialogSign)
+	var pressed time.Time
+	d.wait("the dialog to close", func() bool {
+		open := strings.Contains(d.Screen(), dialogSign)
+		if open && time.Since(pressed) > pressEvery {
+			d.Press(key)
+			pressed = time.Now()
+		}
+		return !open
+	})
 }
 
 // Exit leaves as a user does, and waits for the end.
