@@ -12,10 +12,10 @@ import (
 
 // startWithClaude makes a World in which setup has installed the server, the
 // hooks and the allow rules for the real claude, whose model is this script.
-func startWithClaude(t *testing.T, script func(clients.Request) clients.Reply, opts ...watest.Option) (*watest.World, clients.Client) {
+func startWithClaude(t *testing.T, script func(clients.Request) clients.Reply) (*watest.World, clients.Client) {
 	t.Helper()
 	clients.Claude.Path(t)
-	w := start(t, opts...)
+	w := start(t)
 	claude := clients.Install(t, w, clients.NewModel(t, script), clients.Claude)
 	w.MustRun("setup", "--yes")
 	return w, claude
