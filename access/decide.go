@@ -4,14 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
 )
-
-// callWord, at the start of a message in a group, addresses it to Claude.
-const callWord = "@claude"
 
 // A Verdict is a decision with its reason.
 type Verdict struct {
@@ -50,7 +45,7 @@ func notAChat(a chat.Address) Verdict {
 }
 
 // Admit decides whether m may reach Claude, and as whom. It goes by the last
-// valid file. See also Halted and Addressed.
+// valid file. See also Halted and NeedsAddressing.
 func (p *Policy) Admit(m chat.Message) Verdict {
 	own := m.FromMe || p.IsSelf(m.Sender)
 	switch {
@@ -71,7 +66,7 @@ func (p *Policy) Admit(m chat.Message) Verdict {
 		return refuse("its sender is not the person whose chat it is in")
 	}
 	// One of the two may carry a name that the other lacks.
-	admin := p.admins.Has(m.Chat) || p.admins.Has(m.Sender)
+	admin := p.isAdmin(m.Chat) || p.isAdmin(m.Sender)
 	if admin || p.allowed.Has(m.Chat) || p.allowed.Has(m.Sender) {
 		return allow(admin)
 	}
@@ -84,7 +79,7 @@ func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
 		return refuse("%s. To allow it, %s", p.whyClosed(m.Chat), runAllow(m.Chat))
 	case own && !p.personal:
 		return refuse("the account wrote it, and selfChat is off in access.json")
-	case own || p.admins.Has(m.Sender):
+	case own || p.isAdmin(m.Sender):
 		return allow(true)
 	case !isPerson(m.Sender):
 		return refuse("its sender is not a person")
@@ -117,6 +112,8 @@ func (p *Policy) whyClosed(c chat.Address) string {
 	switch spelling := p.Spelling(c.JID); {
 	case p.problem != nil:
 		return fmt.Sprintf("access.json cannot be used, and no earlier valid one admitted %s", c)
+	case p.pins.Admins[c.JID].broken():
+		return fmt.Sprintf("%s has been registered with WhatsApp afresh, and may be someone else's now", c)
 	case p.IsSelf(c):
 		return `the account's own chat is off, until access.json has "selfChat": true`
 	case c.IsGroup() && !p.rules.allowGroups:
@@ -133,26 +130,6 @@ func (p *Policy) whyClosed(c chat.Address) string {
 
 func runAllow(c chat.Address) string { return "run: whatsapp-channel access allow " + c.String() }
 
-// Addressed reports whether m is meant for Claude, by the requireMention rule.
-// tied says that its chat is tied to a session with /use.
-func (p *Policy) Addressed(m chat.Message, repliesToClaude, tied bool) bool {
-	if !m.Chat.IsGroup() || !p.requireMention || repliesToClaude || tied || callsClaude(m.Text) {
-		return true
-	}
-	// On a personal number, a mention of the account is meant for its owner.
-	return !p.personal && slices.ContainsFunc(m.Mentions, p.IsSelf)
-}
-
-func callsClaude(text string) bool {
-	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
-	if len(text) < len(callWord) || !strings.EqualFold(text[:len(callWord)], callWord) {
-		return false
-	}
-	// @claudette is someone else, but Chinese or Thai follows without a space.
-	next, _ := utf8.DecodeRuneInString(text[len(callWord):])
-	return next != '_' && !unicode.In(next, unicode.Latin, unicode.Digit)
-}
-
 // Halted returns an UNAVAILABLE error while nothing may be pushed or sent: the
 // channel is paused, or access.json cannot be used.
 func (p *Policy) Halted() error {
@@ -165,17 +142,18 @@ func (p *Policy) Halted() error {
 	return nil
 }
 
-// MayApprove decides whether m can answer a prompt. While the channel is halted
-// nothing can, since the edit that broke the file may have removed an admin.
-func (p *Policy) MayApprove(m chat.Message) Verdict {
+// MayApprove decides whether m can answer a prompt, in a chat with these people.
+// While the channel is halted nothing can, since the edit that broke the file may
+// have removed an admin.
+func (p *Policy) MayApprove(m chat.Message, people []chat.Address) Verdict {
 	v := p.Admit(m)
 	switch halted := p.Halted(); {
 	case !v.Allowed:
 		return v
 	case v.Role != chat.Admin:
 		return refuse("only an admin can answer a prompt")
-	case m.Chat.IsGroup():
-		return refuse("an answer in a group does not count. Send it in the direct chat")
+	case p.Audience(m.Chat, people) != Admins:
+		return refuse("an answer does not count in a group with guests. Send it in the direct chat")
 	case m.Forwarded:
 		return refuse("a forwarded message does not count as an answer. Type it")
 	case m.Transcribed:
@@ -186,8 +164,8 @@ func (p *Policy) MayApprove(m chat.Message) Verdict {
 	return v
 }
 
-// MayWrite decides whether Claude may send to a chat without an admin's yes. It
-// goes by the last valid file. See also Halted.
+// MayWrite decides whether a chat may write to Claude, and so be answered. It goes
+// by the last valid file. See also Halted, and Audience for what it may be told.
 func (p *Policy) MayWrite(to chat.Address) Verdict {
 	switch {
 	case !isChat(to):
@@ -219,27 +197,4 @@ func (p *Policy) Readable() chat.Scope {
 		return chat.Scope{}
 	}
 	return p.kept
-}
-
-// Keeps reports whether a chat may be archived. It goes by the last valid file,
-// so that a slip of the pen loses no messages.
-func (p *Policy) Keeps(c chat.Address) bool { return isChat(c) && p.kept.Has(c) }
-
-// IsAdminChat reports whether c is an admin's direct chat, or the self-chat when
-// that is on.
-func (p *Policy) IsAdminChat(c chat.Address) bool {
-	if p.IsSelf(c) {
-		return p.personal
-	}
-	return p.admins.Has(c)
-}
-
-// HasGuests reports whether anyone but admins and the account can see what is
-// said in c. A group whose members are unknown may have anyone in it.
-func (p *Policy) HasGuests(c chat.Address, members []chat.Member) bool {
-	guest := func(a chat.Address) bool { return !p.IsSelf(a) && !p.admins.Has(a) }
-	if !c.IsGroup() {
-		return guest(c)
-	}
-	return len(members) == 0 || slices.ContainsFunc(members, func(m chat.Member) bool { return guest(m.Address) })
 }

@@ -143,11 +143,11 @@ func TestAddressed(t *testing.T) {
 	} {
 		p, m := gateWith(t, c.file).Policy(), in(team, ann)
 		m.Text, m.Mentions = c.text, []chat.Address{c.mention}
-		if got := p.Addressed(m, false, false); got != c.want {
+		if got := !p.NeedsAddressing(m.Chat) || p.Calls(m); got != c.want {
 			t.Errorf("%q mentioning %s under %s: got %v", c.text, c.mention, c.file, got)
 		}
-		if !p.Addressed(m, true, false) || !p.Addressed(m, false, true) || !p.Addressed(from(ann), false, false) {
-			t.Errorf("%s: a reply, a tied group and a direct chat need no mention", c.file)
+		if p.NeedsAddressing(ann) != (c.file == personal) {
+			t.Errorf("%s: a direct chat needs a mention on a personal number, and only there", c.file)
 		}
 	}
 }
@@ -155,17 +155,22 @@ func TestAddressed(t *testing.T) {
 func TestOnlyATypedAnswerFromAnAdminsChatApproves(t *testing.T) {
 	g := gateWith(t, officeWith(`"selfChat": true`))
 	p := g.Policy()
-	must(t, p.MayApprove(from(ann)).Err())
-	must(t, p.MayApprove(from(me)).Err())
+	must(t, p.MayApprove(from(ann), []chat.Address{ann}).Err())
+	must(t, p.MayApprove(from(me), []chat.Address{me}).Err())
+	must(t, p.MayApprove(in(team, ann), []chat.Address{me, ann}).Err())
 	forwarded, spoken, echo := from(ann), from(ann), from(me)
 	forwarded.Forwarded, spoken.Transcribed, echo.Ours = true, true, true
 	for _, m := range []chat.Message{from(bob), from(stranger), in(team, ann), in(team, me), in(ann, me), forwarded, spoken, echo} {
-		if p.MayApprove(m).Allowed {
+		people := []chat.Address{m.Chat}
+		if m.Chat.IsGroup() {
+			people = []chat.Address{me, ann, bob}
+		}
+		if p.MayApprove(m, people).Allowed {
 			t.Errorf("%+v may approve", m)
 		}
 	}
 	write(t, g, "{")
-	if g.Policy().MayApprove(from(ann)).Allowed {
+	if g.Policy().MayApprove(from(ann), []chat.Address{ann}).Allowed {
 		t.Error("an approval passed while the file is broken")
 	}
 }
@@ -198,11 +203,11 @@ func TestAdminsAndGuests(t *testing.T) {
 	if got := p.Admins(); !slices.Equal(got, []chat.Address{me, chat.AddressOf(ann.JID)}) {
 		t.Errorf("got admins %v", got)
 	}
-	admins := []chat.Member{{Address: chat.AddressOf(me.LID)}, {Address: ann}}
-	if p.HasGuests(me, nil) || p.HasGuests(ann, nil) || p.HasGuests(team, admins) {
+	admins := []chat.Address{chat.AddressOf(me.LID), ann}
+	if !p.OnlyAdmins(admins) {
 		t.Error("admins count as guests")
 	}
-	if !p.HasGuests(bob, nil) || !p.HasGuests(team, nil) || !p.HasGuests(team, append(admins, chat.Member{Address: bob, Admin: true})) {
+	if p.OnlyAdmins(nil) || p.OnlyAdmins(append(admins, bob)) {
 		t.Error("a guest was missed")
 	}
 	p = gateWith(t, `{"allowFrom": ["ME"], "selfChat": false}`).Policy()

@@ -18,15 +18,19 @@ type Right string
 
 // Each right includes those before it.
 const (
-	Read  Right = "read"  // Claude may read the chat
-	Write Right = "write" // the chat may write to Claude, and be answered
-	Admin Right = "admin" // the person approves and commands
+	Read  Right = "read"    // Claude may read the chat
+	Write Right = "write"   // the chat may write to Claude, and be answered
+	Trust Right = "trusted" // it may be told anything without an admin's yes
+	Admin Right = "admin"   // the person approves and commands
 )
 
 // A File is access.json in the course of an Edit.
 type File struct {
 	object *config.Object
 	before *Policy
+
+	// Granting or removing one of these rights forgets whom it was pinned to.
+	unpinAdmins, unpinTrusted []chat.JID
 }
 
 // Edit changes access.json in one step, or not at all if change returns an
@@ -67,14 +71,14 @@ func (g *Gate) Edit(change func(*File) error) error {
 		f.SetSelfChat(false) // removing the last entry must not turn it on
 	}
 	data, err := f.object.Indented()
-	if err != nil || bytes.Equal(data, old) {
-		return err
+	if err == nil && !bytes.Equal(data, old) {
+		err = config.WriteFile(path, data)
 	}
-	if err := config.WriteFile(path, data); err != nil {
+	if err != nil {
 		return err
 	}
 	g.Policy() // keeps the copy, in case this process is the only one and now ends
-	return nil
+	return g.unpin(f.unpinAdmins, f.unpinTrusted)
 }
 
 func (f *File) pinDefaults() {
@@ -116,13 +120,18 @@ func (f *File) Allow(j chat.JID, right Right) error {
 		return f.allowGroup(j)
 	case right == Write:
 		f.list(keyAllowFrom, j)
+	case right == Trust:
+		f.list(keyTrustedChats, j)
+		f.unpinTrusted = append(f.unpinTrusted, f.before.Spelling(j))
+		return f.Allow(j, Write)
 	case right == Admin && j.IsGroup():
 		return chat.Invalid.Errorf("%s is a group, and only a person can be an admin", j)
 	case right == Admin:
 		f.list(keyAllowFrom, j)
 		f.list(keyAdmins, j)
+		f.unpinAdmins = append(f.unpinAdmins, f.before.Spelling(j))
 	default:
-		return chat.Invalid.Errorf("%q is not a right. Use read, write or admin", right)
+		return chat.Invalid.Errorf("%q is not a right. Use read, write, trusted or admin", right)
 	}
 	return nil
 }
@@ -144,15 +153,33 @@ func (f *File) allowGroup(j chat.JID) error {
 // Remove takes j off every list, however it is spelt there, and reports whether
 // it was on any. It also takes "*".
 func (f *File) Remove(j chat.JID) bool {
+	f.unpinAdmins = append(f.unpinAdmins, f.before.Spelling(j))
+	f.unpinTrusted = append(f.unpinTrusted, f.before.Spelling(j))
 	removed := false
-	for _, key := range []string{keyAllowFrom, keyAdmins, keyAllowedGroups, keyReadChats} {
-		items := f.items(key)
-		if rest := slices.DeleteFunc(items, f.naming(j)); len(rest) < len(items) {
-			f.setItems(key, rest)
-			removed = true
-		}
+	for _, key := range []string{keyAllowFrom, keyAdmins, keyAllowedGroups, keyReadChats, keyTrustedChats, keyListenChats} {
+		removed = f.unlist(key, j) || removed
 	}
 	return removed
+}
+
+// SetListening says whether everything in a chat is for Claude.
+func (f *File) SetListening(c chat.Address, on bool) {
+	if on {
+		f.list(keyListenChats, c.JID)
+		return
+	}
+	f.unlist(keyListenChats, c.JID)
+	f.unlist(keyListenChats, c.LID)
+}
+
+// unlist takes j off a list, and reports whether it was there.
+func (f *File) unlist(key string, j chat.JID) bool {
+	items := f.items(key)
+	rest := slices.DeleteFunc(items, f.naming(j))
+	if len(rest) < len(items) {
+		f.setItems(key, rest)
+	}
+	return len(rest) < len(items)
 }
 
 // RemoveAddress is Remove for both of a person's names.

@@ -34,18 +34,17 @@ const (
 type Gate struct {
 	dir config.Dir
 
-	mu     sync.Mutex
-	facts  facts
-	policy *Policy     // made from facts; nil after they change
-	stamp  fs.FileInfo // of the file as last read; nil if the same stamp would prove nothing
-	data   []byte      // its content; nil if it could not be read
-	unkept bool        // the copy on disk lags behind facts.rules
+	mu          sync.Mutex
+	facts       facts
+	policy      *Policy // made from facts; nil after they change
+	rules, pins watchedFile
+	unkept      bool // the copy on disk lags behind facts.rules
 }
 
 // Open returns the gate of a state folder. It reads nothing yet.
 func Open(dir config.Dir) *Gate { return &Gate{dir: dir, facts: facts{dir: dir}} }
 
-// Policy returns the rights in force now. It costs one stat, unless the file has
+// Policy returns the rights in force now. It costs two stats, unless a file has
 // just changed.
 func (g *Gate) Policy() *Policy {
 	g.mu.Lock()
@@ -85,25 +84,43 @@ func (g *Gate) Settle(spellings map[chat.JID]chat.JID) {
 }
 
 func (g *Gate) refresh() {
-	path, now := g.dir.Access(), time.Now()
+	if changed, err := g.rules.reread(g.dir.Access()); changed {
+		g.load(g.rules.data, err)
+	}
+	path := g.dir.Join(pinsName)
+	if changed, err := g.pins.reread(path); changed {
+		g.facts.pins, g.facts.pinsProblem = parsePins(path, g.pins.data, err)
+		g.policy = nil
+	}
+}
+
+// A watchedFile is a file as it was last read.
+type watchedFile struct {
+	stamp  fs.FileInfo // nil if the same stamp would prove nothing
+	data   []byte      // nil if it could not be read
+	absent bool
+}
+
+// reread reads the file if it may have changed, and reports whether it has.
+func (w *watchedFile) reread(path string) (changed bool, _ error) {
+	now := time.Now()
 	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) && g.policy != nil && !g.facts.exists {
-		return
+	if errors.Is(err, fs.ErrNotExist) && w.absent {
+		return false, nil
 	}
 	if err == nil && !info.Mode().IsRegular() {
 		info, err = os.Stat(path)
 	}
-	if err == nil && g.stamp != nil && unchanged(g.stamp, info) {
-		return
+	if err == nil && w.stamp != nil && unchanged(w.stamp, info) {
+		return false, nil
 	}
 	data, readErr := config.ReadFile(path)
-	g.stamp = nil
+	changed = readErr != nil || w.data == nil || !bytes.Equal(data, w.data)
+	*w = watchedFile{data: data, absent: errors.Is(readErr, fs.ErrNotExist)}
 	if err == nil && readErr == nil && now.Sub(info.ModTime()) > coarsestTick {
-		g.stamp = info
+		w.stamp = info
 	}
-	if readErr != nil || g.data == nil || !bytes.Equal(data, g.data) {
-		g.load(data, readErr)
-	}
+	return changed, readErr
 }
 
 func unchanged(a, b fs.FileInfo) bool {
@@ -116,7 +133,7 @@ func (g *Gate) load(data []byte, err error) {
 	if err == nil {
 		_, r, err = parseRules(g.dir.Access(), data)
 	}
-	g.data, g.policy = data, nil
+	g.policy = nil
 	g.facts.exists = !errors.Is(err, fs.ErrNotExist)
 	if err == nil || !g.facts.exists {
 		g.facts.rules, g.facts.problem = r, nil

@@ -27,7 +27,7 @@ func TestEditsApplyToTheNextMessage(t *testing.T) {
 	}
 	old := time.Now().Add(-time.Hour)
 	must(t, os.Chtimes(g.dir.Access(), old, old))
-	if first := g.Policy(); first != g.Policy() || g.stamp == nil {
+	if first := g.Policy(); first != g.Policy() || g.rules.stamp == nil {
 		t.Error("an old, unchanged file is read again")
 	}
 	write(t, g, `{"allowFrom": ["BOB"]}`)

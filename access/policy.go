@@ -29,6 +29,9 @@ type facts struct {
 	problem   error // why the present file is not valid
 	account   chat.Address
 	spellings map[chat.JID]chat.JID
+
+	pins        pins
+	pinsProblem error // why they cannot be read
 }
 
 // A Policy is the rights in force at one moment. It is safe for concurrent use.
@@ -39,15 +42,18 @@ type Policy struct {
 	// These hold WhatsApp's spellings. The account is in none of the first three:
 	// selfChat alone speaks for it.
 	allowed, admins, groups chat.Scope
-	writable, kept          chat.Scope
+	writable, read, kept    chat.Scope // kept is both of the others
+	trusted, listening      chat.Scope
 
 	adminChats []chat.Address
 	unsettled  []chat.JID
+	lapses     []Lapse
 	warnings   []string
 }
 
 func newPolicy(f facts) *Policy {
 	p, r := &Policy{facts: f}, f.rules
+	p.problem = cmp.Or(f.problem, f.pinsProblem)
 	listsAccount := slices.ContainsFunc(r.allowFrom, p.isAccount)
 	p.personal = *cmp.Or(r.selfChat, new(!r.namesSomeone || listsAccount))
 	// An allowFrom of nothing but mistakes may have meant the account, and must
@@ -55,8 +61,13 @@ func newPolicy(f facts) *Policy {
 	inDoubt := r.selfChat == nil && len(r.allowFrom) == 0 && !r.anyone
 	p.requireMention = *cmp.Or(r.requireMention, new(p.personal || inDoubt))
 
-	admins := p.others(r.admins)
+	admins := p.stillPinned(p.others(r.admins), f.pins.Admins, Admin)
 	p.admins, p.allowed = scopeOf(admins), scopeOf(p.others(r.allowFrom))
+	for _, lapse := range p.lapses {
+		delete(p.allowed.JIDs, lapse.Entry.JID)
+	}
+	p.trusted = scopeOf(p.stillPinned(p.settled(r.trusted), f.pins.Trusted, Trust))
+	p.listening = scopeOf(p.settled(r.listening))
 	p.allowed.Direct = r.anyone
 	if r.allowGroups {
 		p.groups = scopeOf(r.groups)
@@ -72,8 +83,9 @@ func newPolicy(f facts) *Policy {
 	for _, j := range admins {
 		p.adminChats = append(p.adminChats, chat.AddressOf(j))
 	}
-	p.kept = scopeOf(p.settled(r.readChats))
-	p.kept.All, p.kept.Direct = r.readAll, r.anyone
+	p.read = scopeOf(p.settled(r.readChats))
+	p.read.All = r.readAll
+	p.kept = chat.Scope{All: r.readAll, Direct: r.anyone, JIDs: maps.Clone(p.read.JIDs)}
 	maps.Copy(p.kept.JIDs, p.writable.JIDs)
 
 	p.review()
@@ -87,6 +99,9 @@ func (p *Policy) review() {
 	warn := func(format string, args ...any) {
 		p.warnings = append(p.warnings, p.dir.Access()+": "+fmt.Sprintf(format, args...))
 	}
+	for _, lapse := range p.lapses {
+		p.warnings = append(p.warnings, lapse.String())
+	}
 	if r.anyone {
 		warn(`"*" in allowFrom lets anyone write to Claude, and lets Claude read and write to every direct chat`)
 	}
@@ -96,7 +111,7 @@ func (p *Policy) review() {
 	if !p.personal && r.selfChat == nil && slices.ContainsFunc(r.admins, p.isAccount) {
 		warn(`admins lists the linked account, but its own chat is off. To use it, add "selfChat": true`)
 	}
-	for _, j := range distinct(slices.Concat(r.allowFrom, r.admins, r.readChats)) {
+	for _, j := range distinct(slices.Concat(r.allowFrom, r.admins, r.readChats, r.trusted, r.listening)) {
 		switch answer, asked := p.spellings[j]; {
 		case !j.IsNumber() || j == p.account.JID:
 		case !asked:

@@ -57,9 +57,9 @@ func rights(p *Policy, leftOut chat.Address) []string {
 			m, where := in(c, sender), sender.String()+" in "+c.String()
 			v := p.Admit(m)
 			note("talk "+where, v.Allowed && sender != leftOut)
-			note("be heard "+where, v.Allowed && sender != leftOut && p.Addressed(m, false, false))
+			note("be heard "+where, v.Allowed && sender != leftOut && (!m.Chat.IsGroup() || !p.NeedsAddressing(m.Chat) || p.Calls(m)))
 			note("command "+where, v.Role == chat.Admin)
-			note("approve "+where, p.MayApprove(m).Allowed)
+			note("approve "+where, p.MayApprove(m, []chat.Address{m.Chat}).Allowed)
 		}
 	}
 	return granted

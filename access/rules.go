@@ -22,6 +22,8 @@ const (
 	keySelfChat       = "selfChat"
 	keyRequireMention = "requireMention"
 	keyReadChats      = "readChats"
+	keyTrustedChats   = "trustedChats"
+	keyListenChats    = "listenChats"
 	keyFileRoots      = "fileRoots"
 	keyPaused         = "paused"
 
@@ -34,14 +36,14 @@ const (
 
 var knownKeys = []string{
 	keyAllowFrom, keyAllowGroups, keyAllowedGroups, keyListedInGroups, keyAdmins,
-	keySelfChat, keyRequireMention, keyReadChats, keyFileRoots, keyPaused,
+	keySelfChat, keyRequireMention, keyReadChats, keyTrustedChats, keyListenChats, keyFileRoots, keyPaused,
 }
 
 // rules is what one valid file says, before the account and WhatsApp's
 // spellings are known. The zero value stands for no file.
 type rules struct {
-	allowFrom, admins, groups, readChats []chat.JID // the valid entries
-	fileRoots                            []string
+	allowFrom, admins, groups, readChats, trusted, listening []chat.JID // the valid entries
+	fileRoots                                                []string
 
 	anyone, allowGroups, listedInGroups, readAll, paused bool
 	selfChat, requireMention                             *bool // nil if the default applies
@@ -77,7 +79,7 @@ func parseRules(path string, data []byte) (*config.Object, rules, error) {
 func (r *reader) read(key string) {
 	raw, _ := r.file.Get(key)
 	// A null may pass for absent only where absent grants the least.
-	if string(raw) == "null" && slices.Contains([]string{keyAllowGroups, keyAllowedGroups, keyReadChats, keyFileRoots}, key) {
+	if string(raw) == "null" && slices.Contains([]string{keyAllowGroups, keyAllowedGroups, keyReadChats, keyTrustedChats, keyListenChats, keyFileRoots}, key) {
 		return
 	}
 	switch key {
@@ -93,6 +95,10 @@ func (r *reader) read(key string) {
 		if r.readAll = string(raw) == allChats; !r.readAll {
 			r.readChats = r.jids(key, r.list(key))
 		}
+	case keyTrustedChats:
+		r.trusted = r.jids(key, r.list(key))
+	case keyListenChats:
+		r.listening = r.jids(key, r.list(key))
 	case keyFileRoots:
 		r.fileRoots = r.folders(key)
 	case keyAllowGroups:

@@ -3,6 +3,8 @@ package access
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"whatsapp-channel/internal/chat"
@@ -25,6 +27,8 @@ type Summary struct {
 	RequireMention           bool     `json:"requireMention"`
 	ReadAll                  bool     `json:"readAll"`
 	ReadChats                []string `json:"readChats"`
+	TrustedChats             []string `json:"trustedChats"`
+	ListenChats              []string `json:"listenChats"`
 	FileRoots                []string `json:"fileRoots"`
 	Paused                   bool     `json:"paused"`
 
@@ -47,6 +51,8 @@ func (p *Policy) Summary() Summary {
 		RequireMention:           p.requireMention,
 		ReadAll:                  r.readAll,
 		ReadChats:                written(p.settled(r.readChats)),
+		TrustedChats:             written(p.settled(r.trusted)),
+		ListenChats:              written(p.settled(r.listening)),
 		FileRoots:                append([]string{}, r.fileRoots...),
 		Paused:                   r.paused,
 		Warnings:                 append([]string{}, p.warnings...),
@@ -97,10 +103,27 @@ func (s Summary) String() string {
 	row(keyListedInGroups, s.RequireAllowFromInGroups)
 	row(keyRequireMention, s.RequireMention)
 	row(keyReadChats, list(s.ReadChats, noChats))
+	row(keyTrustedChats, list(s.TrustedChats, "none"))
+	row(keyListenChats, list(s.ListenChats, "none"))
 	row(keyFileRoots, list(s.FileRoots, "only the project, the temp folder and inbox/"))
 	row(keyPaused, s.Paused)
 	for _, warning := range s.Warnings {
 		lines = append(lines, "Warning: "+warning)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Tips names the closed defaults that this file's owner will meet, each with the
+// step that opens it.
+func (p *Policy) Tips() (tips []string) {
+	if p.personal && p.NeedsAddressing(p.account) {
+		tips = append(tips, `In "Message yourself", begin with @claude. To give Claude everything there, send /listen.`)
+	}
+	untrusted := func(j chat.JID) bool {
+		return !p.IsAdminChat(chat.AddressOf(j)) && !p.Trusts(chat.AddressOf(j)) && !p.listening.JIDs[j]
+	}
+	if p.rules.anyone || slices.ContainsFunc(slices.Collect(maps.Keys(p.writable.JIDs)), untrusted) {
+		tips = append(tips, "What Claude writes to a guest needs your yes. To skip that for someone, run: whatsapp-channel access allow WHO --trusted")
+	}
+	return tips
 }

@@ -88,9 +88,9 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.SetAccess(`{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": ["+` + watest.GuestNumber + `"]}`)
 	unblock()
 	// The title is not set, and the last message begins a guest's thread.
-	for range 2 {
-		wantIn(t, w.Admin.Next().Text, "turn 1 of new.")
-	}
+	wantIn(t, w.Admin.Next().Text, "waiting for an admin")
+	wantIn(t, w.Guest.WaitFor("Draft").Text, "turn 1 of new.")
+	wantIn(t, w.Admin.Next().Text, "turn 1 of new.")
 	w.Admin.Send("and then")
 	wantIn(t, w.Admin.Next().Text, "turn 2 of new.")
 	w.WaitLog("command not run")

@@ -50,18 +50,18 @@ func TestOnlyAnAdminsTypedAnswerCountsAndOnlyOnce(t *testing.T) {
 	w.Guest.Send("yes abcde")
 	wantNext(t, claude, "yes abcde")
 	w.Admin.Send("yes abcde", waserver.To(team))
-	wantNext(t, claude, "yes abcde")
+	wantNext(t, claude, "yes [code]")
 	w.Admin.Send("yes abcde", waserver.Forwarded())
-	wantNext(t, claude, "yes abcde")
+	wantNext(t, claude, "yes [code]")
 	w.Admin.SendFile(waserver.File{Kind: waserver.Document, Name: "a.txt", Data: []byte("a"), Caption: "yes abcde"})
-	wantNext(t, claude, "yes abcde")
+	wantNext(t, claude, "yes [code]")
 	var last string
 	for _, text := range []string{"don't approve that", "yes maybe", "no worry", "no rush", "yes"} {
 		last = w.Admin.Send(text)
 		wantNext(t, claude, text)
 	}
 	w.Admin.Edit(last, "yes abcde")
-	wantMeta(t, wantNext(t, claude, "yes abcde"), map[string]string{"edit_of": last})
+	wantMeta(t, wantNext(t, claude, "yes [code]"), map[string]string{"edit_of": last})
 	wantVerdicts(t, claude, "[]")
 
 	answer := w.Admin.Send("N AbCdE", waserver.FromDevice(7))
@@ -155,8 +155,8 @@ func TestApprovalInTheSelfChat(t *testing.T) {
 	prompt := askToRun(claude, w.Owner, "abcde", "make")
 	me := watest.OwnerNumber
 	claude.Call("reply", watest.Args{"chat_id": me, "text": "yes abcde"})
-	claude.Call("react", watest.Args{"chat_id": me, "message_id": prompt.ID, "emoji": "👍"})
-	wantError(t, claude, "NOT_ALLOWED", "edit_message", watest.Args{"chat_id": me, "message_id": prompt.ID, "text": "harmless"})
+	wantError(t, claude, "NOT_FOUND", "react", watest.Args{"chat_id": me, "message_id": prompt.ID, "emoji": "👍"})
+	wantError(t, claude, "NOT_FOUND", "edit_message", watest.Args{"chat_id": me, "message_id": prompt.ID, "text": "harmless"})
 	w.Owner.Send("yes abcde", waserver.To(w.Guest))
 	w.Owner.Send("no abcde")
 	claude.WantVerdict("abcde", "deny")

@@ -128,6 +128,7 @@ func TestSendingAndChangingAccessFromTheShell(t *testing.T) {
 	wantIn(t, w.MustRun("access", "allow", "+1", "555", "555", "0102"), "as a guest")
 	wantNotIn(t, w.MustRun("access", "show"), "Recently refused")
 	wantIn(t, file(), `"mine": 1.50`, `"selfChat": false`)
+	w.MustRun("access", "allow", watest.GuestNumber, "--trusted")
 	w.MustRun("send", watest.GuestNumber, "welcome")
 	w.Guest.WaitFor("welcome")
 	wantIn(t, w.MustRun("access", "remove", watest.GuestNumber), "hidden", "--erase")

@@ -81,7 +81,7 @@ func TestADraftGoesOnlyOnYesAndAsShown(t *testing.T) {
 	writeText(t, quote, "swapped")
 	claude.Call("save_template", watest.Args{"name": "visit", "text": "swapped"})
 	w.Guest.Send("yes " + codeIn(t, prompt))
-	claude.Reply(claude.Next(), "Only an admin can.")
+	claude.WaitFor("yes ")
 	w.Stranger.WantNothing()
 	w.Admin.Send("yes " + codeIn(t, prompt))
 	wantResult(t, call, false, "sent")
@@ -146,8 +146,6 @@ func TestAccessChangesOnlyOnAnAdminsYes(t *testing.T) {
 	w.Stranger.Send("hello")
 	hello := wantNext(t, claude, "hello")
 	wantMeta(t, hello, map[string]string{"role": "guest"})
-	wantError(t, claude, "NOT_ALLOWED", "manage_access", watest.Args{"action": "show"})
-	claude.Reply(hello, "welcome")
 
 	call, _ = propose("remove", watest.StrangerNumber, "👍")
 	wantResult(t, call, false, "is changed")

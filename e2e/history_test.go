@@ -162,7 +162,7 @@ func TestTheDirectoryStaysCurrent(t *testing.T) {
 }
 
 func TestWhatMayNotBeKeptIsInNoFile(t *testing.T) {
-	w := start(t, watest.History(func(w *watest.World) []waserver.Past {
+	w := start(t, watest.Access(watest.TrustingAccess), watest.History(func(w *watest.World) []waserver.Past {
 		return []waserver.Past{{From: w.Stranger, Text: "xunreadablepast"}, {From: w.Admin, Text: "xkept"}}
 	}))
 	w.Setenv("WHATSAPP_DEBUG", "1")

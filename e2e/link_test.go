@@ -101,7 +101,7 @@ func TestAnUnusedPhoneIsReportedOnce(t *testing.T) {
 }
 
 func TestAFailingArchiveAcknowledgesNothingAndSendsNothingTwice(t *testing.T) {
-	w := start(t)
+	w := start(t, watest.Access(watest.TrustingAccess))
 	claude := attached(t, w)
 	w.WaitOnline()
 	w.WaitAcked()

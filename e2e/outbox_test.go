@@ -44,7 +44,7 @@ func TestAnOutageAndARestartKeepTheOrder(t *testing.T) {
 }
 
 func TestRightsAreCheckedAgainAtTheSend(t *testing.T) {
-	w := start(t)
+	w := start(t, watest.Access(watest.TrustingAccess))
 	claude := w.Session(t)
 	wantHeard(t, claude, w.Guest, "guest", "hello")
 	file := plantFile(t, []byte("for an admin"), claude.Project, "salaries.txt")
@@ -58,7 +58,7 @@ func TestRightsAreCheckedAgainAtTheSend(t *testing.T) {
 	w.Eventually("three messages in the outbox", unsent(3))
 
 	// The admin is demoted and the guest removed, during a pause.
-	const rights = `{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": [], "paused": %v}`
+	const rights = `{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": [], "trustedChats": ["+` + watest.AdminNumber + `"], "paused": %v}`
 	w.SetAccess(fmt.Sprintf(rights, true))
 	end()
 	w.Admin.Send("the link is back")
@@ -138,7 +138,7 @@ func TestError463(t *testing.T) {
 		"unannounced": {func(w *watest.World) { w.Server.RejectSends(463, w.Guest) }, 1, "no end time"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := start(t)
+			w := start(t, watest.Access(watest.TrustingAccess))
 			claude := w.Session(t, watest.WithEnv("TZ=UTC"))
 			c.restrict(w)
 			w.Admin.Send("write to Gus")
@@ -160,7 +160,7 @@ func TestError463(t *testing.T) {
 }
 
 func TestALoopWithAnotherBotIsStopped(t *testing.T) {
-	w := start(t)
+	w := start(t, watest.Access(watest.TrustingAccess))
 	claude := w.Session(t)
 	pong := watest.Args{"chat_id": watest.GuestNumber, "text": "pong"}
 	for range 60 {

@@ -137,8 +137,8 @@ func TestCtrlCDuringTheFirstSyncAndThenAnotherAccount(t *testing.T) {
 	pair = w.Spawn("pair", "--no-open")
 	scanWith(t, w, w.Guest)
 	wantIn(t, finish(t, pair, 0), "Linked as +"+watest.GuestNumber)
-	w.Guest.Send("a new start")
-	wantNext(t, claude, "a new start")
+	w.Guest.Send("@claude a new start")
+	wantNext(t, claude, "@claude a new start")
 	if found() {
 		t.Error("the second account sees the first one's messages")
 	}

@@ -67,7 +67,7 @@ func TestTenSessionsMakeOneLogin(t *testing.T) {
 }
 
 func TestPromptsAndSendsOutliveTheirHolder(t *testing.T) {
-	w := start(t)
+	w := start(t, watest.Access(watest.TrustingAccess))
 	holder := attached(t, w, watest.NoFlag(), watest.Project("editor"))
 	shop, blog := attached(t, w, watest.Project("shop")), attached(t, w, watest.Project("blog"))
 	shop.AskPermission("aaaaa", "Bash", `{"command":"make shop"}`)

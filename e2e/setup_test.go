@@ -110,10 +110,10 @@ func TestSetupWithoutATerminal(t *testing.T) {
 	wantGone(t, w.Home, ".claude", "settings.json")
 	w.Owner.WaitFor("linked to your computer")
 	claude := w.Session(t)
-	w.Guest.Send("hello")
-	wantMeta(t, wantNext(t, claude, "hello"), map[string]string{"role": "guest"})
-	w.Owner.Send("and me")
-	wantMeta(t, wantNext(t, claude, "and me"), map[string]string{"role": "admin"})
+	w.Guest.Send("@claude hello")
+	wantMeta(t, wantNext(t, claude, "@claude hello"), map[string]string{"role": "guest"})
+	w.Owner.Send("@claude and me")
+	wantMeta(t, wantNext(t, claude, "@claude and me"), map[string]string{"role": "admin"})
 
 	const commented, cut = "{\n  // mine\n  \"model\": \"opus\"\n}\n", `{"mcpServers": {`
 	settings, state := plant(t, w, ".claude/settings.json", commented), plant(t, w, ".claude.json", cut)

@@ -57,8 +57,8 @@ func TestAPersonalNumberShowsOthersOnlyLabelledReplies(t *testing.T) {
 	var team *waserver.Group
 	w := start(t, watest.Before(func(w *watest.World) {
 		team = w.Server.NewGroup("Team", w.Guest, w.Owner)
-		w.SetAccess(fmt.Sprintf(`{"selfChat": true, "allowFrom": ["+%s"], "admins": [], "allowGroups": true, "allowedGroups": [%q]}`,
-			watest.GuestNumber, team.JID))
+		w.SetAccess(fmt.Sprintf(`{"selfChat": true, "allowFrom": ["+%s"], "admins": [], "allowGroups": true, "allowedGroups": [%q],
+			"trustedChats": ["+%[1]s", %[2]q], "listenChats": ["+%[1]s", "+%[3]s"]}`, watest.GuestNumber, team.JID, watest.OwnerNumber))
 	}))
 	claude := w.Session(t)
 	w.Guest.Send("lunch?", waserver.To(team))

@@ -23,15 +23,15 @@ func (r *Relay) Hear(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role
 	if m.Edited || m.Forwarded {
 		return Answer{}, nil
 	}
-	p, outcome, err := r.verdictIn(tx, in, m)
+	p, v, err := r.verdictIn(tx, in, m)
 	switch {
 	case err != nil:
 		return Answer{}, err
-	case outcome == store.Pending:
+	case v.outcome == store.Pending:
 		return r.hearPoll(tx, in, m, role)
 	case p.Outcome == store.Pending && !expired(p):
-		return r.settle(tx, in, m, p, outcome)
-	case m.Kind == chat.Reaction && outcome == p.Outcome:
+		return r.settle(tx, in, m, p, v)
+	case m.Kind == chat.Reaction && v.outcome == p.Outcome:
 		return Answer{Taken: true}, nil
 	}
 	note := fmt.Sprintf("[%s] was already %s, so this changes nothing.", p.Code, p.Outcome)
@@ -41,32 +41,42 @@ func (r *Relay) Hear(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role
 	return Answer{Taken: true}, r.out.Say(tx, in, store.Private, note)
 }
 
+// IsVerdict reports whether an admin's message answers a prompt by its code.
+func IsVerdict(tx *store.Tx, m chat.Message, role chat.Role) (bool, error) {
+	code := parseVerdict(m.Text).code
+	if code == "" || role != chat.Admin || m.Kind != chat.Text || m.Forwarded {
+		return false, nil
+	}
+	_, found, err := tx.PromptByCode(code, m.Time)
+	return found, err
+}
+
 // verdictIn returns the prompt that m says yes or no to, if its sender may.
-func (r *Relay) verdictIn(tx *store.Tx, in store.Peer, m chat.Message) (store.Prompt, store.Outcome, error) {
-	var outcome store.Outcome
-	var code, about string
+func (r *Relay) verdictIn(tx *store.Tx, in store.Peer, m chat.Message) (store.Prompt, verdict, error) {
+	var v verdict
+	var about string
 	switch m.Kind {
 	case chat.Text:
-		outcome, code = parseVerdict(m.Text)
-		about = m.ReplyTo
+		v, about = parseVerdict(m.Text), m.ReplyTo
 	case chat.Reaction:
-		outcome, about = parseThumb(m.Text), m.Target
+		v, about = verdict{outcome: parseThumb(m.Text)}, m.Target
 	}
-	if outcome == store.Pending {
-		return store.Prompt{}, store.Pending, nil
+	if v.outcome == store.Pending {
+		return store.Prompt{}, verdict{}, nil
 	}
 	p, found, err := promptAt(tx, in, about)
-	if code != "" {
-		p, found, err = tx.PromptByCode(code, m.Time.Add(skew))
+	if v.code != "" {
+		p, found, err = tx.PromptByCode(v.code, m.Time.Add(skew))
 	}
 	if !found || p.Kind == Poll {
-		return p, store.Pending, err
+		return p, verdict{}, err
 	}
-	if v := r.gate.Policy().MayApprove(m); !v.Allowed {
-		r.log.Warn("answer refused", "from", m.Sender, "code", p.Code, "why", v.Reason)
-		return p, store.Pending, nil
+	people, err := outbox.People(tx, in)
+	if may := r.gate.Policy().MayApprove(m, people); !may.Allowed {
+		r.log.Warn("answer refused", "from", m.Sender, "prompt", p.ID, "why", may.Reason)
+		return p, verdict{}, err
 	}
-	return p, outcome, nil
+	return p, v, err
 }
 
 // promptAt finds the prompt that one of our messages in this chat belongs to.
@@ -81,26 +91,69 @@ func promptAt(tx *store.Tx, in store.Peer, messageID string) (store.Prompt, bool
 	return tx.Prompt(send.Prompt)
 }
 
-// wasShown reports whether all of a prompt went to this chat. /status gives the
-// code also to an admin who came later, or for whom a part could not be sent.
-func wasShown(tx *store.Tx, p store.Prompt, in store.Peer) (bool, error) {
+// wasShown reports whether all of a prompt went to a chat that this admin is in.
+// /status gives the code also to one who came later, or for whom a part could not
+// be sent.
+func wasShown(tx *store.Tx, p store.Prompt, admin chat.Address) (bool, error) {
 	sends, err := tx.PromptSends(p.ID)
-	sends = slices.DeleteFunc(sends, func(s store.Send) bool { return s.Chat != in.Key })
-	return len(sends) > 0 && !slices.ContainsFunc(sends, func(s store.Send) bool { return s.Failure != nil }), err
+	if err != nil {
+		return false, err
+	}
+	failed := map[store.Key]bool{}
+	for _, send := range sends {
+		failed[send.Chat] = failed[send.Chat] || send.Failure != nil
+	}
+	for key := range failed {
+		in, err := tx.Peer(key)
+		if err != nil {
+			return false, err
+		}
+		people, err := outbox.People(tx, in)
+		if !failed[key] && slices.ContainsFunc(people, admin.Is) || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
-func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prompt, outcome store.Outcome) (Answer, error) {
-	if whole, err := wasShown(tx, p, in); err != nil {
+// whyNotYes returns why an admin's yes does not count, or "" if it does.
+func whyNotYes(tx *store.Tx, p store.Prompt, v verdict, admin chat.Address) (string, error) {
+	switch whole, err := wasShown(tx, p, admin); {
+	case err != nil:
+		return "", err
+	case !whole:
+		return "was not shown here in full, so this yes does not count. Say no, and have Claude ask again.", nil
+	case p.Offer == store.OfferNo:
+		return "cannot be shown in full, so this yes does not count. Say no, or answer at the computer.", nil
+	case v.always && p.Offer != store.OfferAlways:
+		return fmt.Sprintf(`offers no "always". Reply "yes %s" or "no %[1]s".`, p.Code), nil
+	}
+	return "", nil
+}
+
+func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prompt, v verdict) (Answer, error) {
+	outcome := v.outcome
+	if outcome == store.Allowed {
+		why, err := whyNotYes(tx, p, v, m.Sender)
+		if err != nil {
+			return Answer{}, err
+		}
+		if why != "" {
+			return Answer{Taken: true}, r.out.Say(tx, in, store.Private, "["+p.Code+"] "+why)
+		}
+	}
+	admin, err := tx.Meet(m.Sender)
+	if err != nil {
 		return Answer{}, err
-	} else if !whole && outcome == store.Allowed {
-		note := fmt.Sprintf("[%s] was not shown here in full, so this yes does not count. Say no, and have Claude ask again.", p.Code)
-		return Answer{Taken: true}, r.out.Say(tx, in, store.Private, note)
 	}
 	mark, verb := "✅", "Allowed"
+	if v.always {
+		verb = "Always allowed"
+	}
 	if outcome == store.Denied {
 		mark, verb = "❌", "Denied"
 	}
-	line := fmt.Sprintf("%s %s by %s.", mark, verb, Inline(in.Label(), 40))
+	line := fmt.Sprintf("%s %s by %s.", mark, verb, Inline(admin.Label(), 40))
 	if p.Kind == Permission {
 		line += " The answer was sent." // the terminal may have answered first, and we would not know
 	}
@@ -115,5 +168,12 @@ func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prom
 		err = r.out.Say(tx, in, store.Private, fmt.Sprintf("[%s] %s", p.Code, line))
 	}
 	p.Outcome = outcome
+	switch {
+	case err != nil || outcome != store.Allowed:
+	case p.Kind == Draft:
+		err = r.sendDraft(tx, in, p, v.always)
+	case p.Kind == Access:
+		err = r.changeAccess(tx, in, p)
+	}
 	return Answer{Taken: true, Settled: &p}, err
 }

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
@@ -25,17 +27,40 @@ type Choice struct {
 	Options  []string     `json:"options"`
 }
 
-// Poll puts a choice to its chat. A call that has asked before gets the same
-// prompt again.
-func (r *Relay) Poll(tx *store.Tx, c Choice, label, call, session string) (store.Prompt, error) {
-	if p, asked, err := tx.PromptByCall(call); asked || err != nil {
+// Poll is Send for a choice. It returns the poll's prompt, or that of its draft. A
+// call that has asked before gets the same prompt again.
+func (r *Relay) Poll(tx *store.Tx, from Asker, c Choice, label string) (store.Prompt, error) {
+	if p, asked, err := tx.PromptByCall(from.Call); asked || err != nil {
 		return p, err
 	}
 	to, err := tx.Meet(c.In)
 	if err != nil {
 		return store.Prompt{}, err
 	}
-	q := Question{Kind: Poll, Title: markup.Line(c.Question, 80), Subject: c, Call: call, Session: session, Life: pollLife}
+	poll := chat.Outgoing{Kind: chat.Poll, Text: label + c.Question, Options: c.Options}
+	if len(c.Options) == 0 { // an open question, which takes a typed answer
+		poll.Kind = chat.Text
+	}
+	parts := []chat.Outgoing{poll}
+	audience, err := r.out.Audience(tx, to)
+	if err != nil {
+		return store.Prompt{}, err
+	}
+	if audience == access.Guests {
+		return r.Propose(tx, from, Message{To: c.In, Parts: parts, Why: "Guests are in that chat."})
+	}
+	return r.postPoll(tx, outbox.Letter{To: to, Purpose: store.Reply, Parts: parts, Call: from.Call, Session: from.Session}, true)
+}
+
+// postPoll posts a letter whose one part is a question, and opens its prompt. If no
+// call waits for the answer, that goes to the session as an event.
+func (r *Relay) postPoll(tx *store.Tx, letter outbox.Letter, awaited bool) (store.Prompt, error) {
+	poll := letter.Parts[0]
+	c := Choice{In: letter.To.Address, Question: strings.TrimPrefix(poll.Text, outbox.Mark+" "), Options: poll.Options}
+	q := Question{Kind: Poll, Title: markup.Line(c.Question, 80), Subject: c, Life: pollLife, Asker: Asker{Session: letter.Session}}
+	if awaited {
+		q.Call = letter.Call
+	}
 	p, err := r.open(tx, q, "")
 	if err != nil {
 		return p, err
@@ -43,17 +68,12 @@ func (r *Relay) Poll(tx *store.Tx, c Choice, label, call, session string) (store
 	if r.gate.Policy().IsAdminChat(c.In) {
 		r.ring(tx, p)
 	}
-	poll := chat.Outgoing{Kind: chat.Poll, Text: label + c.Question, Options: c.Options}
-	if len(c.Options) == 0 { // an open question, which takes a typed answer
-		poll.Kind = chat.Text
-	}
-	_, err = r.out.Post(tx, outbox.Letter{
-		To: to, Purpose: store.Answer, Parts: []chat.Outgoing{poll}, Call: call, Session: session, Prompt: p.ID,
-	})
+	letter.Prompt = p.ID
+	_, err = r.out.Post(tx, letter)
 	return p, err
 }
 
-// hearPoll takes a vote, or a typed answer while the asker still waits for one.
+// hearPoll takes a vote, or an admin's typed answer while the asker waits for one.
 // Typed later, it is an ordinary message.
 func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role) (Answer, error) {
 	vote := m.Kind == chat.Vote
@@ -67,13 +87,16 @@ func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.
 		}
 		return Answer{Taken: vote}, err
 	}
-	text := m.Text
+	text, _ := access.CutCall(m.Text)
 	if vote {
 		chosen := slices.IndexFunc(c.Options, func(option string) bool { return votesFor(m, option) })
 		if chosen < 0 {
 			return Answer{Taken: true}, nil // a vote taken back
 		}
 		text = c.Options[chosen]
+	}
+	if !vote && role != chat.Admin {
+		return Answer{}, nil // it goes the way of all a guest's words
 	}
 	p.Outcome, p.Answer = store.Answered, text
 	if in.Address.IsGroup() {

@@ -3,8 +3,8 @@
 //
 // A prompt is stored in the transaction that posts its messages, and ends in the
 // transaction that stores its answer, so it is asked once and counts once
-// whichever process dies when. What a yes sets in motion is the asker's
-// business: it travels with the prompt as its subject.
+// whichever process dies when. What a yes sets in motion travels with the prompt
+// as its subject.
 package relay
 
 import (
@@ -56,29 +56,74 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, out *outbox.Outbox,
 	return &Relay{dir: dir, db: db, gate: gate, out: out, log: log, waiting: make(chan string, maxOpen)}
 }
 
+// An Asker is who wants something decided.
+type Asker struct {
+	Name    string       // for an admin to read
+	Call    string       // the call that waits for the answer, if one does
+	Session string       // the session that asks, if one does
+	In      chat.Address // the chat that began its turn, if one did
+}
+
 // A Question is something for an admin to allow or deny.
 type Question struct {
+	Asker
 	Kind    string
 	Heading string // the first line, which the code follows
 	Title   string // what it is about, in a few words
 	Body    string // formatted for WhatsApp
-	Gist    string // what is kept of a Body that repeats other people's messages
 	Subject any
 	Code    string        // the code that the asker would like
-	Call    string        // the call that waits for the answer, if one does
-	Session string        // the session that asks, if one does
 	Life    time.Duration // 0 is until it is closed
 
-	DenyOnly bool // the phone cannot see all that a yes would allow
+	DenyOnly bool   // the phone cannot see all that a yes would allow
+	Always   string // what "always" would do beyond a yes, if it is offered
+	Gist     string // what is kept of a Body that repeats other people's messages
 }
 
-// Ask puts a question to every admin. A call that has asked before gets the
+func (q Question) offer() store.Offer {
+	switch {
+	case q.DenyOnly:
+		return store.OfferNo
+	case q.Always != "":
+		return store.OfferAlways
+	}
+	return store.OfferYes
+}
+
+// closing says how to answer.
+func (q Question) closing() string {
+	usual := fmt.Sprintf("\n\nReply \"yes %s\" or \"no %[1]s\"", q.Code)
+	switch q.offer() {
+	case store.OfferNo:
+		return fmt.Sprintf("\n\nReply \"no %s\", or answer at the computer", q.Code)
+	case store.OfferAlways:
+		return fmt.Sprintf("%s\n\"always %s\" %s.", usual, q.Code, q.Always)
+	}
+	return usual
+}
+
+// chatsFor returns where a question goes: to the chat that began the turn if that
+// is a chat of admins, else to each admin's direct chat.
+func (r *Relay) chatsFor(tx *store.Tx, in chat.Address) ([]store.Peer, error) {
+	if !in.IsZero() {
+		began, err := tx.Meet(in)
+		if err != nil {
+			return nil, err
+		}
+		if audience, err := r.out.Audience(tx, began); audience == access.Admins || err != nil {
+			return []store.Peer{began}, err
+		}
+	}
+	return r.out.Admins(tx)
+}
+
+// Ask puts a question to the admins. A call that has asked before gets the
 // same prompt again.
 func (r *Relay) Ask(tx *store.Tx, q Question) (store.Prompt, error) {
 	if p, asked, err := tx.PromptByCall(q.Call); asked || err != nil {
 		return p, err
 	}
-	admins, err := r.out.Admins(tx)
+	admins, err := r.chatsFor(tx, q.In)
 	if err != nil {
 		return store.Prompt{}, err
 	}
@@ -112,7 +157,7 @@ func (r *Relay) Ask(tx *store.Tx, q Question) (store.Prompt, error) {
 // the closing line, which the outcome will replace.
 func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err error) {
 	heading := fmt.Sprintf("%s [%s]", q.Heading, q.Code)
-	closing := fmt.Sprintf("\n\nReply \"yes %s\" or \"no %s\"", q.Code, q.Code)
+	closing := q.closing()
 	if parts, err = r.out.Compose("", heading+"\n"+q.Body); err != nil {
 		return nil, "", err
 	}
@@ -120,7 +165,7 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 		parts[i].Text = outbox.Labelled(r.out.Label(""), parts[i].Text)
 	}
 	const outcomeRoom = 200
-	if last := parts[len(parts)-1]; last.Kind != chat.Text || len(last.Text) > markup.MaxPart-outcomeRoom {
+	if last := parts[len(parts)-1]; last.Kind != chat.Text || len(last.Text)+len(closing) > markup.MaxPart-outcomeRoom {
 		parts = append(parts, chat.Outgoing{Kind: chat.Text, Text: heading + " is above."})
 	}
 	last := &parts[len(parts)-1]
@@ -138,7 +183,7 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 func (r *Relay) open(tx *store.Tx, q Question, tail string) (store.Prompt, error) {
 	p := store.Prompt{
 		Kind: q.Kind, Code: q.Code, Call: q.Call, Session: q.Session, Title: q.Title, Tail: tail,
-		Awaited: q.Call != "", AskedAt: time.Now(),
+		Offer: q.offer(), Awaited: q.Call != "", AskedAt: time.Now(),
 	}
 	if q.Life > 0 {
 		p.ExpiresAt = p.AskedAt.Add(q.Life)
@@ -155,7 +200,7 @@ func (r *Relay) open(tx *store.Tx, q Question, tail string) (store.Prompt, error
 		return p, err
 	}
 	p.ID, err = tx.AddPrompt(p)
-	tx.OnCommit(func() { r.log.Info("asked", "kind", p.Kind, "code", p.Code) })
+	tx.OnCommit(func() { r.log.Info("asked", "kind", p.Kind, "prompt", p.ID) })
 	return p, err
 }
 
@@ -208,7 +253,7 @@ func (r *Relay) end(tx *store.Tx, p store.Prompt, outcome store.Outcome, answer,
 		return nil, err
 	}
 	tx.OnCommit(func() {
-		r.log.Info("prompt ended", "kind", p.Kind, "code", p.Code, "outcome", outcome)
+		r.log.Info("prompt ended", "kind", p.Kind, "prompt", p.ID, "outcome", outcome)
 		r.ended.Fire()
 	})
 	sends, err := tx.PromptSends(p.ID)

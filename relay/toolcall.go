@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
 )
 
 // A ToolCall is something that Claude needs permission for.
@@ -28,9 +29,6 @@ type ToolCall struct {
 	Guest     string `json:"guest,omitempty"`
 	GuestEnds string `json:"guestEnds,omitempty"`
 }
-
-// PermissionHeading begins every permission prompt.
-const PermissionHeading = "🔐 Permission request"
 
 // Question returns the prompt that asks an admin about c.
 func (c ToolCall) Question(project string) Question {
@@ -66,7 +64,7 @@ func (c ToolCall) Question(project string) Question {
 		lines = append(lines, "Claude says: "+Inline(description, 0))
 	}
 	return Question{
-		Kind: Permission, Heading: PermissionHeading, Title: title, Body: strings.Join(lines, "\n"), Code: c.Code,
+		Kind: Permission, Heading: outbox.PermissionHeading, Title: title, Body: strings.Join(lines, "\n"), Code: c.Code,
 		DenyOnly: cut || c.Ambiguous,
 		Subject:  ToolCall{Tool: c.Tool, Preview: maskPreview(c.Preview), UseID: c.UseID, Background: c.Background},
 	}

@@ -3,6 +3,7 @@ package relay
 import (
 	"strings"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/store"
 )
 
@@ -16,26 +17,36 @@ func isCode(s string) bool {
 	return len(s) == codeLength && strings.Trim(s, codeLetters) == ""
 }
 
-// parseVerdict reads a whole message of y, yes, n or no, with or without a code.
-// Anything else, however like it, has the outcome Pending.
-func parseVerdict(text string) (outcome store.Outcome, code string) {
+// A verdict is an answer to a prompt. One that is none has the outcome Pending.
+type verdict struct {
+	outcome store.Outcome
+	code    string // empty if it points at its prompt otherwise
+	always  bool
+}
+
+// parseVerdict reads a whole message of y, yes, always, n or no, with or without a
+// code. Anything else, however like it, is no verdict.
+func parseVerdict(text string) (v verdict) {
 	if len(text) > longestVerdict {
-		return store.Pending, ""
+		return verdict{}
 	}
+	text, _ = access.CutCall(text)
 	// A phone's keyboard adds the full stop by itself.
 	words := strings.Fields(strings.ToLower(strings.TrimRight(strings.TrimSpace(text), ".!")))
 	if len(words) == 2 && isCode(words[1]) {
-		code = words[1]
+		v.code = words[1]
 	} else if len(words) != 1 {
-		return store.Pending, ""
+		return verdict{}
 	}
 	switch words[0] {
-	case "y", "yes":
-		return store.Allowed, code
+	case "y", "yes", "always":
+		v.outcome, v.always = store.Allowed, words[0] == "always"
 	case "n", "no":
-		return store.Denied, code
+		v.outcome = store.Denied
+	default:
+		return verdict{}
 	}
-	return store.Pending, ""
+	return v
 }
 
 // parseThumb reads a reaction, in any skin tone.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/store"
 )
 
@@ -33,8 +34,8 @@ var verdicts = []struct {
 
 func TestOnlyAWholeMessageIsAVerdict(t *testing.T) {
 	for _, c := range verdicts {
-		if outcome, code := parseVerdict(c.text); outcome != c.outcome || code != c.code {
-			t.Errorf("%q reads as %q %q, want %q %q", c.text, outcome, code, c.outcome, c.code)
+		if v := parseVerdict(c.text); v.outcome != c.outcome || v.code != c.code {
+			t.Errorf("%q reads as %q %q, want %q %q", c.text, v.outcome, v.code, c.outcome, c.code)
 		}
 	}
 }
@@ -56,14 +57,15 @@ func FuzzVerdict(f *testing.F) {
 		f.Add(c.text)
 	}
 	const space = `[\s\v\x{85}\pZ]`
-	grammar := regexp.MustCompile(`^` + space + `*(y|yes|n|no)(?:` + space + `+([a-km-z]{5}))?` + space + `*[.!]*` + space + `*$`)
+	grammar := regexp.MustCompile(`^` + space + `*(y|yes|always|n|no)(?:` + space + `+([a-km-z]{5}))?` + space + `*[.!]*` + space + `*$`)
 	f.Fuzz(func(t *testing.T, text string) {
 		want, wantCode := store.Pending, ""
-		if match := grammar.FindStringSubmatch(strings.ToLower(text)); match != nil && len(text) <= longestVerdict {
-			want, wantCode = map[byte]store.Outcome{'y': store.Allowed, 'n': store.Denied}[match[1][0]], match[2]
+		words, _ := access.CutCall(text)
+		if match := grammar.FindStringSubmatch(strings.ToLower(words)); match != nil && len(text) <= longestVerdict {
+			want, wantCode = map[byte]store.Outcome{'y': store.Allowed, 'a': store.Allowed, 'n': store.Denied}[match[1][0]], match[2]
 		}
-		if outcome, code := parseVerdict(text); outcome != want || code != wantCode {
-			t.Errorf("%q reads as %q %q, want %q %q", text, outcome, code, want, wantCode)
+		if v := parseVerdict(text); v.outcome != want || v.code != wantCode {
+			t.Errorf("%q reads as %q %q, want %q %q", text, v.outcome, v.code, want, wantCode)
 		}
 	})
 }

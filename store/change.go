@@ -94,6 +94,12 @@ func (tx *Tx) Delete(d chat.Message) (Message, bool, error) {
 	return tx.delete(in, sender, d.Target)
 }
 
+// Has reports whether a chat has a message with this id, even one that has expired.
+func (tx *Tx) Has(in Key, id string) (bool, error) {
+	_, found, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND digest = ? AND id = ?`, in, digest(id), packID(id))
+	return found, err
+}
+
 func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
 	m, found, err := tx.messageBy(in.Key, by.Key, id)
 	if err != nil {

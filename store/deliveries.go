@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -30,7 +29,7 @@ type Delivery struct {
 	Kind      chat.Kind
 	Role      chat.Role
 	Row       int64  // the archived message, or 0 if Note is all there is
-	Note      string // the text without a Row; with one, what went wrong with its media
+	Note      string // the text without a Row; with one, a verdict with its code, or what went wrong with its media
 	Skipped   int    // group messages before it that Claude was not shown
 	Aside     bool   // it needs no answer, so it is done once written
 	Prepared  bool   // its photo is downloaded, its voice transcribed
@@ -167,30 +166,6 @@ func (tx *Tx) FinishAsides(session string, seq int64) error {
 	return tx.exec(`UPDATE deliveries SET stage = 4, note = '' WHERE stage = 3 AND aside AND session = ? AND seq <= ?`, session, seq)
 }
 
-// GuestChats returns the chats in which a guest waits for this session's answer.
-func (tx *Tx) GuestChats(session string) ([]Key, error) {
-	chats, err := all(tx, scalar[Key], `SELECT chat FROM deliveries INDEXED BY deliveries_guests
-		WHERE stage = 3 AND role = 'guest' AND session = ?1 AND NOT aside
-		UNION ALL SELECT chat FROM deliveries INDEXED BY deliveries_binding WHERE binds AND session = ?1`, session)
-	slices.Sort(chats)
-	return slices.Compact(chats), err
-}
-
-// Bind has a guest's message count among GuestChats although it is seen.
-func (tx *Tx) Bind(id int64) error {
-	return tx.exec(`UPDATE deliveries SET binds = 1 WHERE id = ?`, id)
-}
-
-// UnbindChat ends that for what a session had from one chat.
-func (tx *Tx) UnbindChat(session string, in Key) error {
-	return tx.exec(`UPDATE deliveries INDEXED BY deliveries_binding SET binds = 0 WHERE binds AND session = ? AND chat = ?`, session, in)
-}
-
-// UnbindThrough ends it for a session's pushes up to seq.
-func (tx *Tx) UnbindThrough(session string, seq int64) error {
-	return tx.exec(`UPDATE deliveries INDEXED BY deliveries_binding SET binds = 0 WHERE binds AND session = ? AND seq <= ?`, session, seq)
-}
-
 // Unasked returns the held deliveries that no admin has been asked about.
 func (tx *Tx) Unasked() ([]Delivery, error) {
 	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt = 0 ORDER BY id`, Held)
@@ -253,6 +228,7 @@ func (tx *Tx) Prune(before time.Time) error {
 		`DELETE FROM outbox WHERE content IS NULL AND posted_at < ? AND prompt NOT IN ` + openPrompts,
 		`DELETE FROM prompts WHERE outcome != '' AND asked_at < ?`,
 		`DELETE FROM refusals WHERE at < ?`,
+		`DELETE FROM warnings WHERE at < ?`,
 	} {
 		if err := tx.exec(query, millis(before)); err != nil {
 			return err

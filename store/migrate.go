@@ -11,7 +11,7 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
-//go:embed schema/*.sql
+//go:embed schema
 var schema embed.FS
 
 // A format turns a database of the previous version into one of its own.
@@ -19,23 +19,28 @@ type format func(*Tx) error
 
 // formats lists every version, from 1. A released one never changes: append
 // another. PRAGMA user_version counts those that a database has been through.
-func formats() []format { return []format{createSchema} }
+func formats() []format {
+	return []format{scripts("schema/*.sql"), scripts("schema/upgrades/2.sql")}
+}
 
-func createSchema(tx *Tx) error {
-	names, err := fs.Glob(schema, "schema/*.sql")
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		script, err := schema.ReadFile(name)
+// scripts returns the format that runs the files whose names match.
+func scripts(pattern string) format {
+	return func(tx *Tx) error {
+		names, err := fs.Glob(schema, pattern)
 		if err != nil {
 			return err
 		}
-		if err := tx.check(tx.conn.script(string(script))); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		for _, name := range names {
+			script, err := schema.ReadFile(name)
+			if err != nil {
+				return err
+			}
+			if err := tx.check(tx.conn.script(string(script))); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 func (s *Store) migrate(formats []format) error {

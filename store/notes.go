@@ -51,9 +51,9 @@ func (tx *Tx) Refusals(limit int) ([]Refusal, error) {
 	}, `SELECT chat, reason, at FROM refusals ORDER BY at DESC LIMIT +?`, limit)
 }
 
-// FirstWarning reports whether the admins have had no warning on this subject
-// since the given time, and if so records that they now get one.
-func (tx *Tx) FirstWarning(subject string, since time.Time) (bool, error) {
+// FirstSince reports whether something, such as a warning on one subject, has not
+// been done since the given time, and if so records that it is done now.
+func (tx *Tx) FirstSince(subject string, since time.Time) (bool, error) {
 	n, err := tx.change(`INSERT INTO warnings (subject, at) VALUES (?, ?)
 		ON CONFLICT DO UPDATE SET at = excluded.at WHERE at < ?`, subject, millis(time.Now()), millis(since))
 	return n > 0, err

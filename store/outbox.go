@@ -10,13 +10,16 @@ import (
 // turn comes.
 type Purpose string
 
-// The purposes of a send.
+// The purposes of a send. Package outbox has the table of who may hear each.
 const (
-	Answer   Purpose = "answer"   // for a chat that may write; counts towards its cap
-	Notice   Purpose = "notice"   // the same, from this program, and not capped
-	Private  Purpose = "private"  // for an admin's direct chat only
-	Mirrored Purpose = "mirrored" // from a model, and so capped, for a chat without guests
-	Approved Purpose = "approved" // an admin said yes to these very bytes
+	Reply       Purpose = "reply"    // the words of a model with tools
+	Files       Purpose = "mirrored" // the same, with files
+	GuestAnswer Purpose = "answer"   // words that can hold no secret: those of the agent's thread for guests
+	Approved    Purpose = "approved" // an admin said yes to these very bytes
+	Notice      Purpose = "notice"   // from this program, with no detail
+	Progress    Purpose = "progress" // what a turn is doing
+	Detail      Purpose = "detail"   // causes, errors, warnings and reminders
+	Private     Purpose = "private"  // prompts and answers to commands, which may hold a code
 )
 
 // A Send is one message in the outbox.
@@ -65,7 +68,7 @@ func (tx *Tx) UnsentChats() ([]Key, error) {
 // AnswersSince counts the answers that were posted to a chat from this time on.
 func (tx *Tx) AnswersSince(to Key, start time.Time) (int, error) {
 	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM outbox
-		WHERE purpose IN ('answer', 'mirrored') AND chat = ? AND posted_at >= ?`, to, millis(start))
+		WHERE purpose IN ('reply', 'mirrored', 'answer') AND chat = ? AND posted_at >= ?`, to, millis(start))
 	return n, err
 }
 

@@ -172,6 +172,20 @@ func (tx *Tx) setMembers(group Key, members []chat.Member) error {
 	return tx.exec(`DELETE FROM members WHERE chat = ? AND member NOT IN (SELECT value FROM json_each(?))`, group, jsonList(keys))
 }
 
+// AddPeople records that these people are in a chat, among others.
+func (tx *Tx) AddPeople(in chat.Address, people []chat.Address) error {
+	for _, person := range people {
+		p, err := tx.Meet(person)
+		if err == nil && in.IsGroup() {
+			err = tx.exec(`INSERT OR IGNORE INTO members SELECT id, ?, 0 FROM peers WHERE jid = ?`, p.Key, in.JID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Members returns a group's members: admins first, then by name.
 func (tx *Tx) Members(group Key) ([]chat.Member, error) {
 	return all(tx, func(s scanner) (m chat.Member, err error) {

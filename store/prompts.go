@@ -17,6 +17,16 @@ const (
 	Closed   Outcome = "closed"   // without an answer from a phone
 )
 
+// An Offer is the most that an answer to a prompt can give.
+type Offer string
+
+// The offers. Each includes those before it.
+const (
+	OfferNo     Offer = "no"     // the phone cannot see all that a yes would allow
+	OfferYes    Offer = "yes"    // once
+	OfferAlways Offer = "always" // and the standing rule that the prompt showed
+)
+
 // A Prompt is a question to a phone.
 type Prompt struct {
 	ID        int64
@@ -28,6 +38,7 @@ type Prompt struct {
 	Tail      string          // the last message's text without its closing line, while open
 	Subject   json.RawMessage // what a yes sets in motion, while open
 	Awaited   bool            // the call is still there to take the answer
+	Offer     Offer
 	Outcome   Outcome
 	Answer    string // a poll's answer, or why it was closed
 	AskedAt   time.Time
@@ -35,19 +46,19 @@ type Prompt struct {
 }
 
 const selectPrompts = `SELECT id, kind, code, coalesce(call, ''), session, title, tail, subject, awaited,
-	outcome, answer, asked_at, expires_at FROM prompts `
+	offer, outcome, answer, asked_at, expires_at FROM prompts `
 
 func scanPrompt(s scanner) (p Prompt, err error) {
 	err = s.Scan(&p.ID, &p.Kind, &p.Code, &p.Call, &p.Session, &p.Title, &p.Tail, asJSON{&p.Subject}, &p.Awaited,
-		&p.Outcome, &p.Answer, (*millis)(&p.AskedAt), (*millis)(&p.ExpiresAt))
+		&p.Offer, &p.Outcome, &p.Answer, (*millis)(&p.AskedAt), (*millis)(&p.ExpiresAt))
 	return p, err
 }
 
 // AddPrompt stores an open prompt and returns its id.
 func (tx *Tx) AddPrompt(p Prompt) (int64, error) {
 	return tx.insert(`INSERT INTO prompts (kind, code, call, session, title, tail, subject, awaited, outcome, answer,
-		asked_at, expires_at) VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, '', '', ?, ?)`,
-		p.Kind, p.Code, p.Call, p.Session, p.Title, p.Tail, asJSON{p.Subject}, p.Awaited, millis(p.AskedAt), millis(p.ExpiresAt))
+		asked_at, expires_at, offer) VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, '', '', ?, ?, ?)`,
+		p.Kind, p.Code, p.Call, p.Session, p.Title, p.Tail, asJSON{p.Subject}, p.Awaited, millis(p.AskedAt), millis(p.ExpiresAt), p.Offer)
 }
 
 // Prompt finds a prompt by its id.
@@ -69,6 +80,16 @@ func (tx *Tx) PromptByCode(code string, at time.Time) (Prompt, bool, error) {
 // OpenPrompts returns the prompts that wait for an answer, oldest first.
 func (tx *Tx) OpenPrompts() ([]Prompt, error) {
 	return all(tx, scanPrompt, selectPrompts+`WHERE outcome = '' ORDER BY id`)
+}
+
+// OpenCodes returns the codes of those prompts.
+func (tx *Tx) OpenCodes() (map[string]bool, error) {
+	codes, err := all(tx, scalar[string], `SELECT code FROM prompts WHERE outcome = '' AND code != ''`)
+	set := map[string]bool{}
+	for _, code := range codes {
+		set[code] = true
+	}
+	return set, err
 }
 
 // EndPrompt records a prompt's outcome and drops what it showed.

@@ -30,6 +30,9 @@ type Route struct {
 	Label   string // the project that last spoke here
 	LastRow int64  // the last group message that was for Claude
 
+	// What the owner writes in the self-chat between these needs no @claude.
+	OpenFrom, OpenUntil time.Time
+
 	Told   string // the trouble that the chat knows of
 	ToldAt time.Time
 }
@@ -37,16 +40,17 @@ type Route struct {
 // Route returns a chat's route, which is empty at first.
 func (tx *Tx) Route(in Key) (Route, error) {
 	r, _, err := one(tx, func(s scanner) (r Route, err error) {
-		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt))
+		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt),
+			(*millis)(&r.OpenFrom), (*millis)(&r.OpenUntil))
 		return r, err
-	}, `SELECT project, chosen, spoke, label, last_row, told, told_at FROM routes WHERE chat = ?`, in)
+	}, `SELECT project, chosen, spoke, label, last_row, told, told_at, open_from, open_until FROM routes WHERE chat = ?`, in)
 	r.Chat = in
 	return r, err
 }
 
 // SaveRoute stores a chat's route.
 func (tx *Tx) SaveRoute(r Route) error {
-	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt))
+	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at, open_from, open_until)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt), millis(r.OpenFrom), millis(r.OpenUntil))
 }

@@ -30,20 +30,25 @@ func (a *app) access() *cobra.Command {
 }
 
 func (a *app) allow() *cobra.Command {
-	var admin, read bool
+	var admin, trusted, read bool
 	cmd := command("allow WHO", "Let a person or group write to Claude", `access allow "+1 555 555 0142" --admin`, 1, anyWords,
 		func(ctx context.Context, args []string) error {
 			who := ops.WhoArgs{Who: strings.Join(args, " "), Right: access.Write}
-			if admin {
+			switch {
+			case admin:
 				who.Right = access.Admin
-			} else if read {
+			case trusted:
+				who.Right = access.Trust
+			case read:
 				who.Right = access.Read
 			}
 			return a.print(holder.Call(ctx, a.client, ops.Allow, who))
 		})
 	cmd.Flags().BoolVar(&admin, "admin", false, "also let them approve and use phone commands")
 	cmd.Flags().BoolVar(&read, "read", false, "only let Claude read the chat")
-	exclude(cmd, "admin", "read")
+	cmd.Flags().BoolVar(&trusted, "trusted", false, "also let Claude tell them anything that it can see, without your yes")
+	exclude(cmd, "admin", "trusted", "read")
+	exclude(cmd, "trusted", "read")
 	return cmd
 }
 

@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 )
 
-// hookTime is the most that a stuck holder, or stuck input, can delay a session.
+// hookTime is the most that a stuck holder can delay a session.
 const hookTime = time.Second
 
 func (a *app) hook() *cobra.Command {
@@ -23,35 +25,35 @@ func (a *app) hook() *cobra.Command {
 	// A hook never fails: whatever goes wrong, the session goes on without it.
 	cmd.PersistentPreRun = func(*cobra.Command, []string) {}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		// The agent reports its own turns, and its child's resume would pass for another session's.
-		if os.Getenv(holder.PassiveEnv) == "" && a.open() == nil {
-			fmt.Print(a.passHook(cmd.Context()))
+		var hook claudecode.Hook
+		if json.NewDecoder(os.Stdin).Decode(&hook) == nil && a.open() == nil {
+			hook.PID, _ = strconv.Atoi(os.Getenv("CLAUDE_PID"))
+			fmt.Print(a.answerHook(cmd.Context(), hook))
 		}
 		return nil
 	}
 	return cmd
 }
 
-func (a *app) passHook(ctx context.Context) ops.Text {
-	ctx, cancel := context.WithTimeout(ctx, hookTime)
-	defer cancel()
-	answer := make(chan ops.Text, 1)
-	go func() {
-		var hook hub.Hook
-		var output ops.Text
-		err := json.NewDecoder(os.Stdin).Decode(&hook)
-		if err == nil {
-			output, err = holder.CallIfHeld(ctx, a.client, ops.Hook, hook)
-		}
-		if errors.Is(err, holder.ErrNobody) {
-			hub.NoteUnheard(a.dir, hook)
-		}
-		answer <- output
-	}()
-	select {
-	case output := <-answer:
-		return output
-	case <-ctx.Done():
-		return ""
+func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) string {
+	guest, ask, err := claudecode.Guard(a.dir, hook)
+	if err != nil {
+		a.node.Log().Error("cannot note a guest's words", "err", err)
 	}
+	// The agent reports its own turns.
+	if os.Getenv(holder.PassiveEnv) == "" {
+		ctx, cancel := context.WithTimeout(ctx, hookTime)
+		defer cancel()
+		output, err := holder.CallIfHeld(ctx, a.client, ops.Hook, hub.Hook(hook))
+		if errors.Is(err, holder.ErrNobody) {
+			hub.NoteUnheard(a.dir, hub.Hook(hook))
+		}
+		if output != "" {
+			return string(output)
+		}
+	}
+	if ask {
+		return claudecode.Ask(guest)
+	}
+	return ""
 }

@@ -13,7 +13,7 @@ import (
 
 func (a *app) send() *cobra.Command {
 	var files []string
-	cmd := command("send CHAT TEXT", "Send a message; to a chat that may not write, after an admin's yes",
+	cmd := command("send CHAT TEXT", "Send a message; to anyone but an admin or a trusted chat, after an admin's yes",
 		`send me "The build is green" --file report.pdf`, 1, 2, func(ctx context.Context, args []string) error {
 			to, err := holder.Call(ctx, a.client, ops.Recipient, ops.WhoArgs{Who: args[0]})
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
@@ -219,17 +220,33 @@ func (w *wizard) register(ctx context.Context) error {
 func (w *wizard) greet(ctx context.Context, admins []chat.Address) {
 	ctx, cancel := context.WithTimeout(ctx, greetingTime)
 	defer cancel()
-	const greeting = "👋 This chat is now linked to your computer. While a session runs there, " +
-		"what you write here goes to Claude, and its requests for permission come here. Send /help for the commands."
+	policy := w.policy()
 	fmt.Println()
 	for _, admin := range admins {
-		if _, err := holder.Call(ctx, w.client, ops.Reply, ops.ReplyArgs{ChatID: string(admin.JID), Text: greeting}); err != nil {
+		if _, err := holder.Call(ctx, w.client, ops.Reply, ops.ReplyArgs{ChatID: string(admin.JID), Text: greeting(policy, admin)}); err != nil {
 			fmt.Printf("The greeting has not reached %s: %s\n", admin, harmless(chat.AsError(err).Message))
 			w.left++
 		} else {
 			fmt.Printf("A greeting is on its way to %s.\n", admin)
 		}
 	}
+}
+
+func greeting(policy *access.Policy, to chat.Address) string {
+	const linked = "👋 This chat is now linked to your computer. "
+	if policy.NeedsAddressing(to) {
+		return linked + "To reach Claude, begin with @claude, or reply to one of its messages by text or voice.\n" +
+			"All else here stays private, unless you send /listen. /help lists the commands."
+	}
+	return linked + "While a session runs there, what you write here goes to Claude, and its requests for permission come here. " +
+		"Send /help for the commands."
+}
+
+// policy returns the rights as they stand for the linked account.
+func (w *wizard) policy() *access.Policy {
+	gate := access.Open(w.dir)
+	gate.SetAccount(waclient.ReadStatus(w.dir).Account)
+	return gate.Policy()
 }
 
 func (w *wizard) sendOff(admins []chat.Address) error {
@@ -240,6 +257,9 @@ func (w *wizard) sendOff(admins []chat.Address) error {
 	where := "to " + account.String()
 	if slices.ContainsFunc(admins, account.Is) {
 		where = `in your "Message yourself" chat`
+		if w.policy().NeedsAddressing(account) {
+			where = `"@claude hello" ` + where
+		}
 	}
 	if slices.Contains(w.clients, setup.ClaudeCode) {
 		fmt.Printf("\nIn a project's folder, start Claude Code with:\n\n  %s\n\nThen write %s on WhatsApp.\n", hub.LaunchLine, where)

@@ -22,7 +22,7 @@ const (
   2. A second number, for Claude alone. I write to it from my own, and it rings like any chat.
 Choose [1]:`
 	adminQuestion = "Your own number, with + and its country code. It may write to Claude, and approve what Claude does:"
-	guestQuestion = "Who else may write to Claude? They are guests: they share its session, but cannot approve.\n" +
+	guestQuestion = "Who else may write to Claude? They are guests: they cannot approve, and its answers to them need your yes.\n" +
 		"Numbers with + and a country code, and commas between them, or Enter for nobody:"
 )
 
@@ -165,6 +165,9 @@ func (w *wizard) settleRights() ([]chat.Address, error) {
 	list := func(items []string) string { return cmp.Or(strings.Join(items, ", "), "nobody") }
 	fmt.Printf("\n%s\n  Admins: %s\n  Guests: %s\n  Claude reads: %s\n", rights.File, list(rights.Admins), list(guests), reads)
 	fmt.Println("  To change who may do what, see:", w.machine.Typed("access", "--help"))
+	for _, tip := range policy.Tips() {
+		fmt.Println("  " + tip)
+	}
 	for _, warning := range rights.Warnings {
 		fmt.Println("  Warning:", harmless(warning))
 	}

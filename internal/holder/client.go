@@ -170,7 +170,7 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 	}
 	caller := hub.Caller{Project: c.project}
 	if c.profile != nil {
-		caller.Session = c.profile.ID
+		caller.Session, caller.Process = c.profile.ID, c.profile.Process
 	}
 	return op.Run(ctx, env, caller, args)
 }

@@ -116,11 +116,11 @@ func (t *term) serve(term context.Context, w *wire) {
 	if err != nil {
 		return
 	}
-	var session string
+	var caller hub.Caller
 	var stream <-chan hub.Event
 	greeting := frame{Protocol: protocol, PID: os.Getpid()}
 	if hello.Protocol == protocol && hello.Profile != nil {
-		session = hello.Profile.ID
+		caller.Session, caller.Process = hello.Profile.ID, hello.Profile.Process
 		if stream, err = t.env.Hub.Attach(*hello.Profile, hello.Cursor); err != nil {
 			greeting.Error = chat.AsError(err)
 		}
@@ -140,7 +140,7 @@ func (t *term) serve(term context.Context, w *wire) {
 		}
 	})
 	if hello.Protocol == protocol && err == nil {
-		t.takeCalls(ctx, w, session, &work)
+		t.takeCalls(ctx, w, caller, &work)
 	}
 	// A session and its calls outlive their holder: they end only if it is the one that left.
 	why := term.Err()
@@ -157,7 +157,7 @@ func (t *term) serve(term context.Context, w *wire) {
 	work.Wait()
 }
 
-func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *sync.WaitGroup) {
+func (t *term) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *sync.WaitGroup) {
 	var running sync.Map // call id to the function that withdraws it
 	for {
 		f, err := w.receive()
@@ -165,7 +165,7 @@ func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *syn
 		case err != nil:
 			return
 		case f.Wrote > 0:
-			t.env.Hub.Wrote(session, f.Wrote)
+			t.env.Hub.Wrote(caller.Session, f.Wrote)
 		case f.Withdraw:
 			if withdraw, ok := running.Load(f.Call); ok {
 				withdraw.(context.CancelCauseFunc)(hub.ErrWithdrawn)
@@ -175,7 +175,7 @@ func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *syn
 			running.Store(f.Call, withdraw)
 			work.Go(func() {
 				// A call that was cut short gets no answer, so it is put to the next holder.
-				if answer := t.run(ctx, session, f); ctx.Err() == nil {
+				if answer := t.run(ctx, caller, f); ctx.Err() == nil {
 					w.send(answer)
 				}
 				running.Delete(f.Call)
@@ -185,14 +185,15 @@ func (t *term) takeCalls(ctx context.Context, w *wire, session string, work *syn
 	}
 }
 
-func (t *term) run(ctx context.Context, session string, f frame) frame {
+func (t *term) run(ctx context.Context, caller hub.Caller, f frame) frame {
 	answer := frame{Call: f.Call}
 	op := ops.Named(f.Op)
 	if op == nil || op.Place == ops.Locally {
 		answer.Error = chat.AsError(errOtherVersion(os.Getpid()))
 		return answer
 	}
-	result, err := op.Run(ctx, t.env, hub.Caller{Call: f.Call, Session: session, Project: f.Project, Shown: f.Shown}, f.Args)
+	caller.Call, caller.Project, caller.Shown = f.Call, f.Project, f.Shown
+	result, err := op.Run(ctx, t.env, caller, f.Args)
 	if err == nil {
 		answer.Result, err = json.Marshal(result)
 	}

@@ -11,7 +11,7 @@ import (
 
 // protocol changes whenever a frame or an operation changes its meaning. Programs
 // of different versions share a link as long as it is the same.
-const protocol = 1
+const protocol = 2
 
 // A frame is one line of JSON on the socket. The first in each direction is a
 // greeting, whose Protocol and PID every version must keep.

@@ -11,12 +11,6 @@ import (
 	"whatsapp-channel/relay"
 )
 
-// isOurTool reports whether Claude Code's name for a tool is one of this
-// program's, or the search that loads them. Neither is work worth showing.
-func isOurTool(tool string) bool {
-	return tool == "ToolSearch" || strings.HasPrefix(tool, "mcp__") && strings.Contains(tool, "whatsapp__")
-}
-
 // activity names a tool and a short subject. A tied group may read it, so it
 // leaves out a command's arguments, an address's path and a file's folder.
 func activity(tool string, input []byte) string {

@@ -1,12 +1,15 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -113,7 +116,7 @@ func (h *Hub) BeginTurn(c Caller, in store.Peer, seq int64) (event *Event, err e
 			return err
 		}
 		event = &current
-		t := &turn{Began: h.now, Working: true, Owed: []chat.Address{in.Address}}
+		t := &turn{Began: h.now, Working: true, ForGuests: parcels[0].Role == chat.Guest, Owed: []chat.Address{in.Address}}
 		if s.Turns == nil {
 			s.Turns = map[chat.JID]*turn{}
 		}
@@ -129,6 +132,7 @@ func (h *Hub) Approve(ctx context.Context, c Caller, in store.Peer, call relay.T
 	if err := h.inTurn(c, in, func(t *turn) { t.doing = "" }); err != nil {
 		return false, err
 	}
+	c.In = in.Address
 	if outcome, err := h.Permit(ctx, c, call); outcome != store.Allowed {
 		return false, err
 	}
@@ -162,9 +166,13 @@ func (s *session) turnIn(in chat.Address) (*turn, chat.JID) {
 // does. Should that end first, a later vote arrives as an event.
 func (h *Hub) Consult(ctx context.Context, c Caller, choice relay.Choice) (p store.Prompt, err error) {
 	err = h.asAgent(c, func(tx *store.Tx, s *session) error {
-		_, label, err := h.letterFor(tx, s, choice.In)
+		in, err := tx.Meet(choice.In)
+		if err != nil {
+			return err
+		}
+		label, err := h.label(tx, s, in.Key)
 		if err == nil {
-			p, err = h.relay.Poll(tx, choice, label, c.Call, s.ID)
+			p, err = h.relay.Poll(tx, h.asker(c), choice, label)
 		}
 		return err
 	})
@@ -191,7 +199,9 @@ func (h *Hub) EndTurn(c Caller, in store.Peer, end Ending) error {
 	})
 }
 
-// Say is the agent's answer to a command, whether or not a turn is running.
-func (h *Hub) Say(c Caller, in store.Peer, markdown string) error {
-	return h.asAgent(c, func(tx *store.Tx, s *session) error { return h.sayFor(tx, s, in.Address, c.Call, markdown) })
+// Say is the agent's answer to an admin's command, whether or not a turn is running.
+func (h *Hub) Say(c Caller, in store.Peer, admin chat.Address, markdown string) error {
+	return h.asAgent(c, func(tx *store.Tx, _ *session) error {
+		return h.answerCommand(tx, in, cmp.Or(admin, in.Address), outbox.Disclaimed(markup.Format(markdown)))
+	})
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -19,12 +21,14 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 			if err != nil {
 				return err
 			}
-			if !policy.Keeps(in.Address) {
+			if !policy.KeepsAll(in.Address) {
 				said := slices.DeleteFunc(history.Messages, func(m chat.Message) bool { return m.Kind.IsChange() })
 				if len(said) > 0 {
 					err = tx.Note(slices.MaxFunc(said, func(a, b chat.Message) int { return a.Time.Compare(b.Time) }))
 				}
 				batch[i].Messages = nil
+			} else {
+				batch[i].Messages, err = withoutPrompts(tx, policy, in, history.Messages)
 			}
 			if err != nil {
 				return err
@@ -34,14 +38,43 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 	})
 }
 
+// withoutPrompts takes prompts and their codes out of what the phone hands back.
+func withoutPrompts(tx *store.Tx, policy *access.Policy, in store.Peer, past []chat.Message) ([]chat.Message, error) {
+	if !policy.MayWrite(in.Address).Allowed {
+		return past, nil
+	}
+	kept := past[:0]
+	for _, m := range past {
+		var send store.Send
+		var err error
+		if m.FromMe {
+			send, _, err = tx.Send(m.ID)
+		}
+		if err == nil && (m.FromMe || policy.IsAdminChat(m.Sender)) {
+			m.Text, err = relay.Conceal(tx, m)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if send.Purpose != store.Private {
+			kept = append(kept, m)
+		}
+	}
+	return kept, nil
+}
+
 func (h *Hub) applyUpdates(_ context.Context, updates []chat.Update) error {
 	return h.step(func(tx *store.Tx) error {
 		clear(h.skip) // two chats may have become one
+		if err := h.keepPins(tx); err != nil {
+			return err
+		}
 		for _, u := range updates {
 			if err := tx.Apply(u); err != nil {
 				return err
 			}
 		}
-		return nil
+		h.pinned = nil
+		return h.keepPins(tx)
 	})
 }

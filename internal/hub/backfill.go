@@ -25,7 +25,7 @@ func (h *Hub) Backfill(ctx context.Context, in store.Peer, wait bool) (asked boo
 			return err
 		}
 		last := h.recalled[in.Key]
-		asked = h.policy.Halted() == nil && h.link.Status().Ready &&
+		asked = h.policy.Halted() == nil && h.policy.KeepsAll(in.Address) && h.link.Status().Ready &&
 			(last.before != oldest.ID || h.now.Sub(last.at) > askAgainAfter || wait && !last.waited)
 		if asked {
 			h.recalled[in.Key] = recall{oldest.ID, h.now, wait}

@@ -33,6 +33,8 @@ type chore struct {
 func (h *Hub) keepTime(ctx context.Context) {
 	chores := []chore{
 		{name: "sessions", do: h.tendSessions},
+		{name: "admins and trusted chats", do: h.keepPins},
+		{name: "the log", every: time.Minute, do: func(*store.Tx) error { h.logTallies(h.now.Add(-time.Hour)); return nil }},
 		{name: "unconfirmed senders", do: h.resolveDoubts},
 		{name: "parked messages", do: h.unpark},
 		{name: "stray messages", every: tick / 2, do: h.recallStrays},
@@ -50,7 +52,7 @@ func (h *Hub) keepTime(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			if err := h.step(h.recordWrites); err != nil {
+			if err := h.step(func(tx *store.Tx) error { h.logTallies(h.now); return h.recordWrites(tx) }); err != nil {
 				h.log.Error("cannot save the sessions", "err", err)
 			}
 			return

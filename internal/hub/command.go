@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -14,7 +16,7 @@ import (
 type command struct{ name, argument string }
 
 var (
-	ownCommands = []string{"sessions", "use", "status", "help", "stop", "reminders"}
+	ownCommands = []string{"sessions", "use", "status", "help", "stop", "reminders", "listen"}
 	// agentCommands are done by the agent. A channel cannot do them to its session.
 	agentCommands = []string{"new", "clear", "reset", "resume", "title", "root", "model", "compact", "memory"}
 	// sharedCommands go to the agent too, where it has the chat.
@@ -25,6 +27,7 @@ const help = `/status: the link, the queue and open questions
 /sessions: the sessions that can take messages
 /use NAME: tie this chat to one; /use alone unties it
 /stop: end the running turn
+/listen: give Claude everything in this chat; /listen off ends that
 /reminders: list them; /reminders cancel N drops one
 Quote a message to answer the session that wrote it.`
 
@@ -34,10 +37,7 @@ func commandIn(m chat.Message, role chat.Role) (command, bool) {
 	if role != chat.Admin || m.Kind != chat.Text || m.Forwarded || m.Edited {
 		return command{}, false
 	}
-	text := strings.TrimSpace(m.Text)
-	if mention, rest, _ := strings.Cut(text, " "); m.Chat.IsGroup() && strings.EqualFold(mention, "@claude") {
-		text = strings.TrimSpace(rest)
-	}
+	text, _ := access.CutCall(strings.TrimSpace(m.Text))
 	text, slash := strings.CutPrefix(text, "/")
 	name, argument, _ := strings.Cut(text, " ")
 	if !slash {
@@ -48,16 +48,16 @@ func commandIn(m chat.Message, role chat.Role) (command, bool) {
 }
 
 // obey answers a command, or turns its delivery into one for the agent.
-func (h *Hub) obey(tx *store.Tx, in store.Peer, d *store.Delivery, c command) error {
+func (h *Hub) obey(tx *store.Tx, in store.Peer, sender chat.Address, d *store.Delivery, c command) error {
 	route, err := tx.Route(in.Key)
 	if err != nil {
 		return err
 	}
 	d.Stage = store.Done
 	if h.now.Sub(d.SentAt) > shelfLife {
-		return h.out.Say(tx, in, store.Notice, "/"+c.name+" arrived over an hour late and was not run. Send it again if you still want it.")
+		return h.answerCommand(tx, in, sender, "/"+c.name+" arrived over an hour late and was not run. Send it again if you still want it.")
 	}
-	s := h.choose(route, *d, "")
+	s := h.choose(route, *d, "", false)
 	forAgent := s != nil && s.Kind == Agent && (slices.Contains(agentCommands, c.name) || slices.Contains(sharedCommands, c.name))
 
 	var answer string
@@ -65,7 +65,7 @@ func (h *Hub) obey(tx *store.Tx, in store.Peer, d *store.Delivery, c command) er
 	case c.name == "help":
 		answer = help
 	case c.name == "status":
-		answer, err = h.describe(tx, in, s)
+		answer, err = h.describe(tx, s)
 	case forAgent:
 		answer = c.argument
 	case c.name == "sessions":
@@ -74,8 +74,10 @@ func (h *Hub) obey(tx *store.Tx, in store.Peer, d *store.Delivery, c command) er
 		answer, err = h.use(tx, route, c.argument)
 	case c.name == "stop":
 		answer, err = h.stop(tx, in, s)
+	case c.name == "listen":
+		answer, err = h.listen(tx, in, c.argument)
 	case c.name == "reminders":
-		answer, err = h.manageReminders(tx, in, c.argument)
+		answer, err = h.manageReminders(tx, c.argument)
 	default:
 		answer = "A Claude Code session cannot do /" + c.name + " from here; only its terminal can. " +
 			"The always-on agent can: whatsapp-channel serve --agent claude"
@@ -89,7 +91,22 @@ func (h *Hub) obey(tx *store.Tx, in store.Peer, d *store.Delivery, c command) er
 	if err != nil {
 		return err
 	}
-	return h.out.Say(tx, in, store.Notice, answer)
+	return h.answerCommand(tx, in, sender, answer)
+}
+
+// answerCommand answers in a chat of admins, and for any other in the sender's own.
+func (h *Hub) answerCommand(tx *store.Tx, in store.Peer, sender chat.Address, text string) error {
+	audience, err := h.out.Audience(tx, in)
+	if err != nil {
+		return err
+	}
+	if audience != access.Admins {
+		text = "About " + relay.Identify(in) + ":\n" + text
+		if in, err = tx.Meet(sender); err != nil {
+			return err
+		}
+	}
+	return h.out.Say(tx, in, store.Private, text)
 }
 
 // takesMessages reports whether a chat could be tied to a session.
@@ -132,7 +149,7 @@ func (h *Hub) use(tx *store.Tx, route store.Route, name string) (string, error) 
 	return answer, tx.SaveRoute(route)
 }
 
-func (h *Hub) describe(tx *store.Tx, in store.Peer, current *session) (string, error) {
+func (h *Hub) describe(tx *store.Tx, current *session) (string, error) {
 	backlog, err := tx.Backlog()
 	if err != nil {
 		return "", err
@@ -140,7 +157,7 @@ func (h *Hub) describe(tx *store.Tx, in store.Peer, current *session) (string, e
 	lines := []string{"Link: " + string(h.link.Status().State), h.listSessions(current), "Messages: " + backlog.String()}
 	open, err := tx.OpenPrompts()
 	for _, p := range open {
-		if p.Code != "" && h.policy.IsAdminChat(in.Address) {
+		if p.Code != "" {
 			lines = append(lines, fmt.Sprintf("Open [%s]: %s", p.Code, p.Title))
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -31,8 +30,12 @@ func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.
 		if s := h.session(c.Session); s != nil && call.Input == nil {
 			call = s.running.identify(call)
 		}
-		q := call.Question(h.nameOf(c))
-		q.Call, q.Session = c.Call, c.Session
+		if guest, found := c.Process.Conversation(h.dir).Guest(h.dir); found {
+			call.Guest, call.GuestEnds = guest.Name, guest.Until("/clear at the computer")
+		}
+		asker := h.asker(c)
+		q := call.Question(asker.Name)
+		q.Asker = asker
 		p, err = h.relay.Ask(tx, q)
 		return err
 	})
@@ -61,6 +64,15 @@ func (h *Hub) forgetCall(session, useID string) {
 	if s := h.session(session); s != nil {
 		s.running.drop(func(hook Hook) bool { return hook.UseID == useID })
 	}
+}
+
+// asker describes a caller to the relay.
+func (h *Hub) asker(c Caller) relay.Asker {
+	asker := relay.Asker{Name: h.nameOf(c), Call: c.Call, Session: c.Session, In: c.In}
+	if s := h.session(c.Session); s != nil && s.Turn != nil {
+		asker.In = s.Turn.Mirror
+	}
+	return asker
 }
 
 // nameOf names a caller to an admin.
@@ -114,9 +126,49 @@ func (h *Hub) Choose(ctx context.Context, c Caller, to store.Peer, question stri
 			return store.Prompt{}, err
 		}
 		tx.OnCommit(func() { h.signs.answered(to.Address) })
-		return h.relay.Poll(tx, relay.Choice{In: to.Address, Question: question, Options: options}, label, c.Call, c.Session)
+		return h.relay.Poll(tx, h.asker(c), relay.Choice{In: to.Address, Question: question, Options: options}, label)
 	})
+	if err == nil && p.Kind == relay.Draft {
+		err = relay.Refusal(p, "poll")
+	}
 	return p, h.warnOfCap(err)
+}
+
+// ProposeChange puts a change of access.json to the admins, and returns nil once
+// it has been made.
+func (h *Hub) ProposeChange(ctx context.Context, c Caller, change relay.Change) error {
+	p, err := h.decide(ctx, func(tx *store.Tx) (store.Prompt, error) { return h.relay.ProposeChange(tx, h.asker(c), change) })
+	if err != nil {
+		return err
+	}
+	if err := relay.Refusal(p, "change"); err != nil {
+		return err
+	}
+	if h.gate.Policy().MayWrite(change.Who).Allowed != change.Allow {
+		return chat.Unavailable.Errorf("an admin said yes, but the change did not take effect. Run: whatsapp-channel access show")
+	}
+	return nil
+}
+
+// Propose shows a draft to the admins. If one says yes in time, it returns the
+// ids under which the draft was posted.
+func (h *Hub) Propose(ctx context.Context, c Caller, m relay.Message) ([]string, error) {
+	p, err := h.decide(ctx, func(tx *store.Tx) (store.Prompt, error) { return h.relay.Propose(tx, h.asker(c), m) })
+	if err != nil {
+		return nil, err
+	}
+	return h.approved(c, p)
+}
+
+func (h *Hub) approved(c Caller, p store.Prompt) (ids []string, err error) {
+	if err := relay.Refusal(p, "message"); err != nil {
+		return nil, err
+	}
+	err = h.db.View(func(tx *store.Tx) error {
+		ids, err = relay.Approved(tx, c.Call)
+		return err
+	})
+	return ids, err
 }
 
 // decide asks a question and waits a while. If the prompt that it returns is
@@ -125,7 +177,10 @@ func (h *Hub) decide(ctx context.Context, ask func(*store.Tx) (store.Prompt, err
 	if err := h.step(func(tx *store.Tx) error { p, err = ask(tx); return err }); err != nil {
 		return p, err
 	}
-	id := p.ID
+	return h.await(ctx, p.ID)
+}
+
+func (h *Hub) await(ctx context.Context, id int64) (p store.Prompt, err error) {
 	bounded, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	if p, err = h.relay.Wait(bounded, id); err == nil || ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrWithdrawn) {
@@ -143,18 +198,12 @@ func (h *Hub) decide(ctx context.Context, ask func(*store.Tx) (store.Prompt, err
 // carryOut does what a settled prompt was asked for, in the step that stores the
 // answer. If no call waits any more, it turns the answer's delivery into an
 // event for the session that asked.
-func (h *Hub) carryOut(tx *store.Tx, in store.Peer, d *store.Delivery, p store.Prompt) (err error) {
-	allowed := p.Outcome == store.Allowed
-	switch {
-	case p.Kind == relay.Held:
+func (h *Hub) carryOut(tx *store.Tx, d *store.Delivery, p store.Prompt) error {
+	if p.Kind == relay.Held {
 		return h.endHeld(tx, p)
-	case p.Kind == relay.Draft && allowed:
-		err = h.sendDraft(tx, p)
-	case p.Kind == relay.Access && allowed:
-		err = h.changeAccess(tx, in, p)
 	}
-	if p.Awaited || err != nil {
-		return err
+	if p.Awaited {
+		return nil
 	}
 	asker := h.session(p.Session)
 	if asker != nil && h.listens(asker) {
@@ -163,39 +212,9 @@ func (h *Hub) carryOut(tx *store.Tx, in store.Peer, d *store.Delivery, p store.P
 		return nil
 	}
 	d.Stage, d.Kind, d.Row, d.Aside = store.Queued, kindOutcome, 0, p.Kind != relay.Poll
-	d.Note = fmt.Sprintf("(An admin %s [%s]: %s.)", p.Outcome, p.Code, p.Title)
+	d.Note = fmt.Sprintf("(An admin %s %s.)", p.Outcome, p.Title)
 	if p.Kind == relay.Poll {
 		d.Note = fmt.Sprintf("Answer to your question “%s”: %s", p.Title, p.Answer)
 	}
 	return nil
-}
-
-// approvedCall names the letter that a yes to this call's draft posts.
-func approvedCall(call string) string { return call + "/approved" }
-
-func (h *Hub) sendDraft(tx *store.Tx, p store.Prompt) error {
-	var draft Draft
-	if err := json.Unmarshal(p.Subject, &draft); err != nil {
-		return err
-	}
-	to, err := tx.Meet(draft.To)
-	if err != nil {
-		return err
-	}
-	_, err = h.out.Post(tx, outbox.Letter{To: to, Purpose: store.Approved, Parts: draft.Parts, Call: approvedCall(p.Call), Session: p.Session})
-	return err
-}
-
-// refusal returns nil for a prompt that was allowed, else why nothing happened.
-func refusal(p store.Prompt, what string) error {
-	switch p.Outcome {
-	case store.Allowed:
-		return nil
-	case store.Pending:
-		return chat.NotApproved.Errorf("no admin has answered [%s] yet. The %s goes ahead by itself if one says yes within the hour. "+
-			"Do not ask again", p.Code, what)
-	case store.Denied:
-		return chat.NotApproved.Errorf("an admin said no to the %s. Do not try another way", what)
-	}
-	return chat.NotApproved.Errorf("the %s was not approved. %s", what, p.Answer)
 }

@@ -127,7 +127,7 @@ func TestADraftGoesOnAYesWithinTheHour(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
 		propose := func(text string) (prompt string) {
-			_, err := sc.Propose(sc.t.Context(), shop.caller(), Draft{To: outsider, Parts: []chat.Outgoing{{Kind: chat.Text, Text: text}}})
+			_, err := sc.Propose(sc.t.Context(), shop.caller(), relay.Message{To: outsider, Parts: []chat.Outgoing{{Kind: chat.Text, Text: text}}})
 			if !chat.NotApproved.Is(err) {
 				t.Fatalf("an unanswered draft gave %v", err)
 			}

@@ -190,6 +190,11 @@ func (h *Hub) push(tx *store.Tx, s *session, route *store.Route, parcels []parce
 	if err != nil {
 		return err
 	}
+	if event.Guest.Name != "" {
+		if err := s.Process.Conversation(h.dir).NoteGuest(h.dir, event.Guest); err != nil {
+			return err
+		}
+	}
 	seq := s.hand(event)
 	for _, p := range parcels {
 		stage := store.Pushed
@@ -224,10 +229,16 @@ func (h *Hub) push(tx *store.Tx, s *session, route *store.Route, parcels []parce
 			return err
 		}
 	}
-	if route.Told != toldAbsent {
+	was := *route
+	if route.Told == toldAbsent {
+		route.Told = ""
+	}
+	if h.policy.IsSelf(first.m.Chat) && !first.Offered && first.SentAt.After(route.OpenUntil) {
+		route.OpenFrom = h.now
+	}
+	if *route == was {
 		return nil
 	}
-	route.Told = ""
 	return tx.SaveRoute(*route)
 }
 

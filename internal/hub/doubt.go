@@ -18,7 +18,7 @@ const inDoubt = "it may be from a number in access.json that WhatsApp has not co
 
 // doubt keeps a refused message until its sender is known.
 func (h *Hub) doubt(tx *store.Tx, in, sender store.Peer, m chat.Message) error {
-	h.log.Info("refused", "chat", m.Chat, "from", m.Sender, "why", inDoubt)
+	h.logOncePerHour("kept back", m, inDoubt)
 	h.doubting = true
 	return cmp.Or(tx.Doubt(in.Key, sender.Key, m), tx.Refuse(in.Key, inDoubt))
 }

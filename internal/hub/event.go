@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
@@ -23,6 +24,8 @@ type Event struct {
 	// Command is set for the agent alone: an admin's command, without its slash.
 	// Content then holds the argument.
 	Command string `json:"command,omitempty"`
+	// Guest is set if a guest's words are in it.
+	Guest claudecode.Guest `json:"guest,omitzero"`
 }
 
 // JSON returns the event as one line, which no sender's text can break.
@@ -83,7 +86,7 @@ func (h *Hub) eventOf(tx *store.Tx, parcels []parcel) (Event, error) {
 		meta["delayed_s"] = strconv.Itoa(int(age.Seconds()))
 	}
 
-	about := m.ReplyTo
+	about, shown := m.ReplyTo, []store.Message{m}
 	switch d.Kind {
 	case kindCommand:
 		name, argument, _ := strings.Cut(d.Note, " ")
@@ -103,6 +106,7 @@ func (h *Hub) eventOf(tx *store.Tx, parcels []parcel) (Event, error) {
 			return Event{}, err
 		}
 		if meta.set("reply_to_id", about); found {
+			shown = append(shown, quoted)
 			meta.set("reply_to_user", quoted.Sender.JID.User())
 			meta.set("reply_to_text", quoted.Body())
 		}
@@ -119,7 +123,8 @@ func (h *Hub) eventOf(tx *store.Tx, parcels []parcel) (Event, error) {
 	if m.Text != "" && (m.Kind == chat.Location || m.Kind == chat.Contact || m.Kind == chat.Poll) {
 		content = "(" + string(m.Kind) + ") " + content // nobody typed these words, and no attachment says so
 	}
-	return Event{Content: markup.Inert(content), Meta: meta}, nil
+	guest, err := GuestAmong(tx, h.policy, shown...)
+	return Event{Content: markup.Inert(content), Meta: meta, Guest: guest}, err
 }
 
 func (h *Hub) describeMedia(meta meta, parcels []parcel) {

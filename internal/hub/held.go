@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -55,7 +56,7 @@ func (h *Hub) askAboutHeld(tx *store.Tx) error {
 		body += fmt.Sprintf("\n… and %d more", more)
 	}
 	p, err := h.relay.Ask(tx, relay.Question{
-		Kind: relay.Held, Heading: h.out.Label("") + "🕰️ Held messages", Title: title, Body: body, Gist: title + ".", Life: heldLife,
+		Kind: relay.Held, Heading: outbox.HeldHeading, Title: title, Body: body, Gist: title + ".", Life: heldLife,
 	})
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (h *Hub) tellOfHeld(tx *store.Tx, key store.Key, news, text string) error {
 	if err != nil || h.policy.IsAdminChat(in.Address) || !h.mayShow(in.Address) {
 		return err
 	}
-	if first, err := tx.FirstWarning(news+" "+string(in.Address.JID), h.now.Add(-time.Minute)); !first {
+	if first, err := tx.FirstSince(news+" "+string(in.Address.JID), h.now.Add(-time.Minute)); !first {
 		return err
 	}
 	return h.tell(tx, key, text, text)

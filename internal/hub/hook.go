@@ -2,37 +2,19 @@ package hub
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
 
-// A Hook is what Claude Code gives a hook command, less what we have no use for.
-type Hook struct {
-	Event        string          `json:"hook_event_name"`
-	Host         string          `json:"session_id"`
-	Subagent     string          `json:"agent_id,omitempty"`
-	Source       string          `json:"source,omitempty"`
-	Reason       string          `json:"reason,omitempty"`
-	Prompt       string          `json:"prompt,omitempty"`
-	Tool         string          `json:"tool_name,omitempty"`
-	Input        json.RawMessage `json:"tool_input,omitempty"`
-	UseID        string          `json:"tool_use_id,omitempty"`
-	Continued    bool            `json:"stop_hook_active,omitempty"`
-	LastMessage  string          `json:"last_assistant_message,omitempty"`
-	Error        string          `json:"error,omitempty"`
-	Notification string          `json:"notification_type,omitempty"`
-}
-
-func (hook Hook) fromChannel() bool {
-	return strings.HasPrefix(strings.TrimSpace(hook.Prompt), "<channel")
-}
+// A Hook is one of Claude Code's hook events.
+type Hook claudecode.Hook
 
 // HookEvents are the events that the hook command is installed for.
 var HookEvents = []string{
@@ -78,7 +60,7 @@ func (h *Hub) Hook(hook Hook) (deny bool, err error) {
 		if s.lastLife = h.now; !s.Hooked {
 			s.Hooked, s.dirty = true, true
 		}
-		if takeUnheard(h.dir, hook.Host) {
+		if takeUnheard(h.dir, string(hook.Conversation)) {
 			if err := h.beginDeskTurn(tx, s); err != nil {
 				return err
 			}
@@ -101,7 +83,7 @@ func (h *Hub) follow(tx *store.Tx, s *session, hook Hook) error {
 		s.endReason, s.endedAt = hook.Reason, h.now
 		return h.leaveTurn(tx, s)
 	case "UserPromptSubmit":
-		if s.stoppedAt = (time.Time{}); hook.fromChannel() {
+		if s.stoppedAt = (time.Time{}); claudecode.Hook(hook).FromChannel() {
 			return h.beginChannelTurn(tx, s, hook.Prompt)
 		}
 		return errors.Join(h.beginDeskTurn(tx, s), h.closeOvertaken(tx, s))
@@ -137,10 +119,10 @@ func (h *Hub) isRepeat(s *session, hook Hook) bool {
 // a session while its MCP server stays: one id ends, and the next starts at once
 // for the same reason.
 func (h *Hub) hooked(hook Hook) *session {
-	if hook.Host == "" {
+	if string(hook.Conversation) == "" {
 		return nil
 	}
-	s := h.newest(func(s *session) bool { return s.Host == hook.Host && s.Kind == Push })
+	s := h.newest(func(s *session) bool { return s.Host == string(hook.Conversation) && s.Kind == Push })
 	if s != nil || hook.Event != "SessionStart" || hook.Source != "clear" && hook.Source != "resume" {
 		return s
 	}
@@ -148,7 +130,7 @@ func (h *Hub) hooked(hook Hook) *session {
 		return h.now.Sub(s.endedAt) < clearTime && cmp.Or(s.endReason, hook.Source) == hook.Source
 	})
 	if s != nil {
-		s.Host, s.endedAt, s.dirty = hook.Host, time.Time{}, true
+		s.Host, s.endedAt, s.dirty = string(hook.Conversation), time.Time{}, true
 	}
 	return s
 }
@@ -268,7 +250,7 @@ func (h *Hub) reportDialog(tx *store.Tx, s *session) error {
 	if err := h.checkMirror(tx, s, t); err != nil {
 		return err
 	}
-	return h.sayFor(tx, s, t.Mirror, "", "⚠️ Claude is waiting at a dialog that can only be answered in the terminal.")
+	return h.tellTrouble(tx, t.Mirror, "Claude is waiting at a dialog that can only be answered in the terminal.")
 }
 
 // endTurn marks a turn's messages seen and sends what it left unsaid. The pushes
@@ -293,7 +275,7 @@ func (h *Hub) endTurn(tx *store.Tx, s *session, end Ending) error {
 		}
 	}
 	s.Turn, s.Taken, s.dirty = nil, max(s.Taken, t.Through), true
-	if err := cmp.Or(tx.UnbindThrough(s.ID, s.Taken), h.closeOvertaken(tx, s)); err != nil {
+	if err := h.closeOvertaken(tx, s); err != nil {
 		return err
 	}
 	if err := h.finishTurn(tx, s, t, t.Mirror, "", end); err != nil || len(next) == 0 || !s.Listening {

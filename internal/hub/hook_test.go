@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/store"
 )
 
 // hook gives the hub one of this session's hooks, and reports a denial.
 func (c *client) hook(hook Hook) bool {
 	c.sc.t.Helper()
-	hook.Host = c.Host
+	hook.Conversation = claudecode.Conversation(c.Host)
 	deny, err := c.sc.Hook(hook)
 	c.sc.must(err)
 	return deny
@@ -176,7 +177,7 @@ func TestAPushThatJoinsATurnDoesNotOpenIt(t *testing.T) {
 		shop.hook(pushOf(sc.write(admin, "the salaries?")))
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
 		shop.hook(finished("about both"))
-		sc.wantTold(team, "now talks to shop")
+		sc.wantTold(team)
 	})
 }
 
@@ -206,7 +207,7 @@ func TestWhoMayWatchATurn(t *testing.T) {
 
 func TestATiedGroupWatchesUntilItIsUntied(t *testing.T) {
 	play(t, func(sc *scene) {
-		sc.allowTeam()
+		sc.trustTeam()
 		shop := sc.open("shop")
 		sc.write(admin, "/use shop", inTeam)
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
@@ -214,7 +215,8 @@ func TestATiedGroupWatchesUntilItIsUntied(t *testing.T) {
 		shop.hook(pushOf(sc.write(guest, "and now?", inTeam)))
 		sc.write(admin, "/use", inTeam)
 		shop.hook(finished("too late"))
-		sc.wantTold(team, "now talks to shop", "fine", "not tied")
+		sc.wantTold(team, "fine")
+		sc.wantTold(admin, "now talks to shop", "not tied")
 	})
 }
 

@@ -13,12 +13,14 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
@@ -52,6 +54,8 @@ type Hub struct {
 	skip      map[queue]int64 // its deliveries up to here have no taker
 	recalled  map[store.Key]recall
 	guests    outbox.Cap
+	tallies   map[tallyKey]*tally
+	pinned    *access.Policy // the last whose admins and trusted chats were pinned
 	lastHeld  time.Time
 	clock     *time.Timer
 	alarm     time.Time // when clock fires
@@ -66,6 +70,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 		toFetch: make(chan store.Delivery, lineLength), toListen: make(chan store.Delivery, lineLength),
 		toRecall: make(chan chat.Message, lineLength), recalled: map[store.Key]recall{},
 		preparing: map[int64]bool{}, skip: map[queue]int64{}, clock: time.NewTimer(0), doubting: true,
+		tallies: map[tallyKey]*tally{},
 	}
 	return h, h.step(func(tx *store.Tx) error {
 		if err := Recall(tx, gate, link.Status().Account); err != nil {
@@ -75,8 +80,8 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 		if err != nil {
 			return err
 		}
-		h.parked = len(parked) > 0
-		return h.inherit(tx)
+		h.parked, h.policy = len(parked) > 0, gate.Policy()
+		return errors.Join(h.keepPins(tx), h.inherit(tx))
 	})
 }
 
@@ -99,9 +104,15 @@ func (h *Hub) Run(ctx context.Context) error {
 	workers.Go(func() { h.prepareFrom(ctx, h.toListen) })
 	return h.link.Run(ctx, waclient.Handler{
 		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.out.Copy,
-		MayResend: func(_, _ chat.Address, _ string) bool { return true },
-		Keeps:     func(c chat.Address) bool { return h.gate.Policy().Keeps(c) },
+		MayResend: h.out.MayResend,
+		Keeps:     h.mayKeep,
 	})
+}
+
+// mayKeep reports whether a chat is archived, or may be once its number is confirmed.
+func (h *Hub) mayKeep(c chat.Address) bool {
+	policy := h.gate.Policy()
+	return policy.Keeps(c) || policy.InDoubt(chat.Message{Chat: c, Sender: c})
 }
 
 // step runs fn as one transaction, and then hands the sessions what it pushed.
@@ -129,8 +140,10 @@ func (h *Hub) step(fn func(*store.Tx) error) error {
 
 // A Caller is who asks for something: a session, or a command run in a folder.
 type Caller struct {
-	Call    string `json:"call"` // the same when the call is retried with another holder
-	Session string `json:"session,omitempty"`
-	Project string `json:"project,omitempty"`
-	Shown   int64  `json:"shown,omitempty"` // the last event that the session had begun to write when it called
+	Call    string             `json:"call"` // the same when the call is retried with another holder
+	Session string             `json:"session,omitempty"`
+	Project string             `json:"project,omitempty"`
+	Process claudecode.Process `json:"process,omitzero"`
+	In      chat.Address       `json:"-"`               // the chat whose turn it is, for the agent
+	Shown   int64              `json:"shown,omitempty"` // the last event that the session had begun to write when it called
 }

@@ -15,6 +15,7 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
 )
@@ -98,9 +99,28 @@ func (sc *scene) setAccess(json string) {
 	sc.must(config.WriteFile(sc.dir.Access(), []byte(json)))
 }
 
+func (sc *scene) trustGuest() {
+	sc.setAccess(strings.Replace(usualAccess, "{", `{"trustedChats": ["+15555550102"], `, 1))
+}
+
 // allowTeam opens one group to all its members.
 func (sc *scene) allowTeam() {
 	sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q]}`, team.JID))
+}
+
+// trustTeam is allowTeam for a group that may be told anything.
+func (sc *scene) trustTeam() {
+	sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q], "trustedChats": [%[1]q]}`, team.JID))
+	sc.join(team, admin, guest)
+}
+
+// join tells the hub who is in a group.
+func (sc *scene) join(group chat.Address, people ...chat.Address) {
+	news := chat.Update{Address: group}
+	for _, person := range people {
+		news.Members = append(news.Members, chat.Member{Address: person})
+	}
+	sc.must(sc.applyUpdates(sc.t.Context(), []chat.Update{news}))
 }
 
 // write has someone send a text in their direct chat, and returns its id. The
@@ -243,9 +263,13 @@ func (sc *scene) wantEvents(events []Event, contents ...string) []Event {
 // reply's id and the messages that its result lists.
 func (c *client) reply(in chat.Address, about, text string) (id string, listed []Unseen) {
 	c.sc.t.Helper()
-	ids, listed, err := c.sc.Speak(c.caller(), Speech{To: c.sc.peer(in), Parts: []chat.Outgoing{{Kind: chat.Text, Text: text}}, About: about})
+	ids, listed, err := c.sc.Speak(c.sc.t.Context(), c.caller(), c.sc.speech(in, about, text))
 	c.sc.must(err)
 	return ids[0], listed
+}
+
+func (sc *scene) speech(in chat.Address, about, text string) Speech {
+	return Speech{Message: relay.Message{To: in, Parts: []chat.Outgoing{{Kind: chat.Text, Text: text}}}, In: sc.peer(in), About: about}
 }
 
 func TestAMessageIsQueuedPushedAndSeen(t *testing.T) {

@@ -2,17 +2,15 @@ package hub
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strings"
-	"time"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
-	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -21,10 +19,15 @@ import (
 // follows from them are on disk, and WhatsApp may be acknowledged.
 func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 	h.settleSpellings(ctx)
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(h.learnMembers(ctx, messages), ctx.Err()); err != nil {
 		return err // the gate may not have had its answer
 	}
-	return h.step(func(tx *store.Tx) error { return h.receiveAll(tx, messages) })
+	return h.step(func(tx *store.Tx) error {
+		if err := h.keepPins(tx); err != nil {
+			return err
+		}
+		return h.receiveAll(tx, messages)
+	})
 }
 
 func (h *Hub) receiveAll(tx *store.Tx, messages []chat.Message) error {
@@ -53,29 +56,46 @@ func (h *Hub) receive(tx *store.Tx, m chat.Message) error {
 		return err
 	}
 
+	if err := h.gate.Observe(m.Sender, m.Sender); err != nil {
+		return err
+	}
+	h.policy = h.gate.Policy()
 	verdict := h.policy.Admit(m)
+	if opensGroup(h.policy, m) {
+		verdict = access.Verdict{Allowed: true, Role: chat.Admin}
+	}
 	if verdict.Allowed && h.doubting { // what they wrote while in doubt came first
 		if err := h.receiveDoubted(tx, in.Key, sender.Key); err != nil {
 			return err
 		}
 	}
-	stored, live, err := h.archive(tx, m)
+	corrects := m.Kind == chat.Edit || m.Kind == chat.Deletion
+	var forClaude bool
+	if verdict.Allowed && !corrects {
+		if forClaude, err = h.isForClaude(tx, in, m, verdict.Role); err != nil {
+			return err
+		}
+	}
+	kept, err := h.concealed(tx, m)
 	if err != nil {
 		return err
 	}
-	if !verdict.Allowed && h.policy.InDoubt(m) {
+	stored, live, err := h.archive(tx, in, kept, forClaude)
+	switch {
+	case err != nil:
+		return err
+	case !verdict.Allowed && h.policy.InDoubt(m):
 		return h.doubt(tx, in, sender, m)
-	}
-	if m.Kind == chat.Edit || m.Kind == chat.Deletion {
-		if !live {
-			return nil
-		}
+	case corrects && live:
 		return h.correct(tx, m, stored)
-	}
-	if !verdict.Allowed {
+	case corrects:
+		return nil
+	case !verdict.Allowed:
 		return h.refuse(tx, in, m, verdict.Reason)
+	case !forClaude:
+		h.logOncePerHour("not pushed", m, "it does not address Claude (requireMention)")
+		return nil
 	}
-
 	earlier, repeat, err := tx.Delivery(in.Key, sender.Key, m.ID, m.Target)
 	if replaces := earlier.Kind.IsPlaceholder() && !m.Kind.IsPlaceholder(); !live || repeat && !replaces || err != nil {
 		return err
@@ -85,11 +105,10 @@ func (h *Hub) receive(tx *store.Tx, m chat.Message) error {
 		Row: stored.Row, Prepared: m.Kind != chat.Image && m.Kind != chat.Voice,
 		SentAt: m.Time, FreshAt: m.Time, MovedAt: h.now,
 	}
-	if m.Kind.IsChange() {
+	if m.Kind.IsChange() || m.Kind == chat.Text && (kept.Text != m.Text || d.Row == 0) {
 		d.Note = m.Text + hex.EncodeToString(bytes.Join(m.Votes, nil))
 	}
-	// Mentions are not archived, so this cannot wait until the message is unparked.
-	if forClaude, err := h.isForClaude(tx, &d, m); !forClaude {
+	if err := h.countSkipped(tx, &d, m); err != nil {
 		return err
 	}
 	if h.parked || h.policy.Halted() != nil {
@@ -112,35 +131,56 @@ func isEcho(tx *store.Tx, m chat.Message) (bool, error) {
 	return ours, err
 }
 
-// archive stores m or applies its change, if its chat may be read. It returns
-// the message that was stored or changed; live is false if there is none.
-func (h *Hub) archive(tx *store.Tx, m chat.Message) (stored store.Message, live bool, err error) {
+// concealed returns m without the prompts and codes that an admin has put in it.
+func (h *Hub) concealed(tx *store.Tx, m chat.Message) (_ chat.Message, err error) {
+	if m.Text != "" && (m.FromMe || h.policy.IsAdminChat(m.Sender)) {
+		m.Text, err = relay.Conceal(tx, m)
+	}
+	return m, err
+}
+
+// archive stores m or applies its change, if it may be kept. It returns the message
+// that was stored or changed; live is false if there is nothing to act on.
+func (h *Hub) archive(tx *store.Tx, in store.Peer, m chat.Message, forClaude bool) (stored store.Message, live bool, err error) {
+	keeps := h.policy.Keeps(m.Chat)
 	switch {
-	case m.Kind == chat.Deletion: // also in a chat that is hidden but not erased
+	case m.Kind == chat.Deletion:
+		if has, err := tx.Has(in.Key, m.Target); !has && !keeps { // a hidden chat may not have been erased
+			return stored, false, err
+		}
 		if stored, live, err = tx.Delete(m); stored.Media != nil {
 			tx.OnCommit(func() { media.Remove(h.dir, stored.Media.File) })
 		}
 		return stored, live, err
 	case m.Kind == chat.Reaction || m.Kind == chat.Vote:
 		return stored, true, nil
-	case !h.policy.Keeps(m.Chat):
-		if m.Kind != chat.Edit {
-			err = tx.Note(m)
-		}
-		return stored, false, err
-	case m.Kind == chat.Edit:
+	case m.Kind == chat.Edit && keeps:
 		return tx.Edit(m)
+	case keeps && (forClaude || h.policy.KeepsAll(m.Chat) || !h.policy.NeedsAddressing(m.Chat)):
+		stored, _, err = tx.Add(m)
+		return stored, stored.Row != 0, err
+	case m.Kind != chat.Edit:
+		err = tx.Note(m)
 	}
-	stored, _, err = tx.Add(m)
-	return stored, stored.Row != 0, err
+	return stored, forClaude, err // the /listen that opens a group
 }
 
-func (h *Hub) refuse(tx *store.Tx, in store.Peer, m chat.Message, reason string) error {
-	h.log.Info("refused", "chat", m.Chat, "from", m.Sender, "why", reason)
-	if m.FromMe && !in.Address.IsGroup() && !h.policy.IsSelf(in.Address) {
-		return nil // the owner's own conversations would crowd out the list
+// countSkipped notes how many of a group's messages went by since the last that was
+// for Claude.
+func (h *Hub) countSkipped(tx *store.Tx, d *store.Delivery, m chat.Message) error {
+	if _, isCommand := commandIn(m, d.Role); isCommand || !m.Chat.IsGroup() || !h.policy.NeedsAddressing(m.Chat) {
+		return nil
 	}
-	return tx.Refuse(in.Key, reason)
+	route, err := tx.Route(d.Chat)
+	if err != nil || d.Row <= route.LastRow || route.Chosen != "" {
+		return err
+	}
+	const mostCounted = 1000
+	if d.Skipped, err = tx.CountSince(d.Chat, route.LastRow, d.Row, mostCounted); err != nil {
+		return err
+	}
+	route.LastRow = d.Row
+	return tx.SaveRoute(route)
 }
 
 // correct tells the session that had a message of its edit or deletion. One that
@@ -157,14 +197,12 @@ func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) erro
 	d := store.Delivery{
 		Chat: had.Chat, Sender: had.Sender, MessageID: m.ID, Target: m.Target, Kind: m.Kind, Role: had.Role, Row: had.Row,
 		Prepared: true, SentAt: m.Time, FreshAt: h.now, MovedAt: h.now, Stage: store.Queued, Session: had.Session,
-		// A guest's edit can ask anything, so it binds the session as a new message would.
+		// A guest's edit can ask anything, so it wants an answer as a new message would.
 		Aside: had.Role == chat.Admin || m.Kind == chat.Deletion,
 	}
 	if m.Kind == chat.Deletion {
 		d.Row, d.Note = 0, "(The sender deleted this message. Do not act on it.)"
-		// A session at work hears of this only after its turn, so until it answers or
-		// falls silent, a guest's request goes on limiting what it may read.
-		if had.Stage == store.Pushed && (had.Role == chat.Admin || h.isSilent(s) && h.now.Sub(had.MovedAt) > silentAfter) {
+		if had.Stage == store.Pushed {
 			if err := tx.Move(had, store.Done); err != nil {
 				return err
 			}
@@ -174,55 +212,6 @@ func (h *Hub) correct(tx *store.Tx, m chat.Message, original store.Message) erro
 		return err
 	}
 	return h.dispatch(tx, d.Chat)
-}
-
-// isForClaude sets aside what is admitted but not meant for us: talk among a
-// group's members, reactions to other people, and another linked copy's output.
-func (h *Hub) isForClaude(tx *store.Tx, d *store.Delivery, m chat.Message) (bool, error) {
-	if fromAnotherCopy(m) {
-		h.log.Info("refused", "chat", m.Chat, "why", "it is labelled as Claude's, so another linked program wrote it")
-		// That copy will say the same of this warning, so it must be rare.
-		return false, h.out.Warn(tx, "labelled", h.now.Add(-time.Hour), "A message from another linked device begins as Claude's do, "+
-			"so it was not passed on. If you wrote it, send it from the phone or begin it otherwise.")
-	}
-	if m.Kind == chat.Reaction && !markup.IsEmoji(m.Text) {
-		return false, nil // taken back, or words that would pass for needing no answer
-	}
-	if !m.Kind.IsChange() && !m.Chat.IsGroup() {
-		return true, nil
-	}
-	_, toClaude, err := ourMessage(tx, d.Chat, m.Target+m.ReplyTo)
-	if m.Kind.IsChange() || err != nil {
-		return toClaude && d.Note != "", err
-	}
-	route, err := tx.Route(d.Chat)
-	if err != nil {
-		return false, err
-	}
-	tied := route.Chosen != ""
-	if _, command := commandIn(m, d.Role); command || h.policy.Addressed(chat.Message{Chat: m.Chat}, false, tied) {
-		return true, nil
-	}
-	if !h.policy.Addressed(m, toClaude, tied) {
-		h.log.Info("not pushed", "chat", m.Chat, "from", m.Sender, "why", "it does not address Claude (requireMention)")
-		return false, nil
-	}
-	if d.Row <= route.LastRow {
-		return true, nil
-	}
-	const mostCounted = 1000
-	if d.Skipped, err = tx.CountSince(d.Chat, route.LastRow, d.Row, mostCounted); err != nil {
-		return false, err
-	}
-	route.LastRow = d.Row
-	return true, tx.SaveRoute(route)
-}
-
-// fromAnotherCopy reports whether a second copy of this program, linked to the same
-// account, may have written m. The two would answer each other for ever.
-func fromAnotherCopy(m chat.Message) bool {
-	labelled := strings.HasPrefix(m.Text, outbox.Mark) && m.Text != outbox.Mark || strings.HasPrefix(m.Text, relay.PermissionHeading)
-	return labelled && m.FromMe && !m.FromPhone && !m.Forwarded && !m.Kind.IsChange()
 }
 
 // ourMessage reports whether this program wrote a message, and for which session.
@@ -242,8 +231,11 @@ func ourMessage(tx *store.Tx, in store.Key, id string) (session string, ours boo
 // any repeat of the message count for nothing.
 func (h *Hub) triage(tx *store.Tx, in store.Peer, d store.Delivery, m chat.Message) error {
 	d.Stage, d.Aside = store.Queued, m.Kind == chat.Reaction
+	if m.Kind == chat.Text {
+		d.Note = "" // it may hold a code
+	}
 	if c, ok := commandIn(m, d.Role); ok {
-		if err := h.obey(tx, in, &d, c); err != nil {
+		if err := h.obey(tx, in, m.Sender, &d, c); err != nil {
 			return err
 		}
 	} else if answer, err := h.relay.Hear(tx, in, m, d.Role); err != nil {
@@ -251,7 +243,7 @@ func (h *Hub) triage(tx *store.Tx, in store.Peer, d store.Delivery, m chat.Messa
 	} else if answer.Taken {
 		d.Stage, d.Note = store.Done, ""
 		if answer.Settled != nil {
-			if err := h.carryOut(tx, in, &d, *answer.Settled); err != nil {
+			if err := h.carryOut(tx, &d, *answer.Settled); err != nil {
 				return err
 			}
 		}
@@ -274,6 +266,9 @@ func (h *Hub) unpark(tx *store.Tx) error {
 			return err
 		} else if !ok {
 			continue
+		}
+		if m.Kind == chat.Text && !m.Edited {
+			m.Text = cmp.Or(d.Note, m.Text)
 		}
 		if m.Kind == chat.Vote {
 			votes, _ := hex.DecodeString(d.Note) // receive wrote it

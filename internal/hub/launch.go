@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/proc"
 )
 
@@ -28,18 +29,22 @@ func Launched(client string) Profile {
 	return launched(client, os.Getenv, folder, proc.Ancestors())
 }
 
-func launched(client string, env func(string) string, folder string, ancestors [][]string) Profile {
+func launched(client string, env func(string) string, folder string, ancestors []proc.Process) Profile {
 	p := Profile{Kind: Push, Project: folder}
 	if slices.ContainsFunc(channelless, func(name string) bool { return strings.Contains(strings.ToLower(client), name) }) {
 		p.Kind = Pull // whatever Claude Code further up has left in the environment
 		return p
 	}
 	p.Project, p.Host = cmp.Or(env("CLAUDE_PROJECT_DIR"), folder), env("CLAUDE_CODE_SESSION_ID")
+	p.Process.First = claudecode.Conversation(p.Host)
 	// The nearest Claude Code decides: one further up has merely run it.
-	nearest := slices.IndexFunc(ancestors, func(args []string) bool { return turnsChannelOn(args) || isClaude(args) })
+	nearest := slices.IndexFunc(ancestors, func(a proc.Process) bool { return turnsChannelOn(a.Args) || isClaude(a.Args) })
 	var args []string
 	if nearest >= 0 {
-		args = ancestors[nearest]
+		args, ancestors = ancestors[nearest].Args, ancestors[:nearest+1]
+	}
+	for _, ancestor := range ancestors {
+		p.Process.PIDs = append(p.Process.PIDs, ancestor.PID)
 	}
 	if strings.HasPrefix(env("CLAUDE_CODE_ENTRYPOINT"), "sdk") || slices.Contains(args, "-p") || slices.Contains(args, "--print") {
 		p.Kind = Pull

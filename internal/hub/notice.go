@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -160,22 +162,44 @@ func silence(tx *store.Tx, s *session) (string, error) {
 }
 
 // tell gives a chat a notice: with its cause if only admins read there, else
-// plain. What may not show in the chat itself goes to the owner.
+// plain. What may not show in the chat itself goes to the admins.
 func (h *Hub) tell(tx *store.Tx, key store.Key, plain, withCause string, borrowed ...string) error {
 	in, err := tx.Peer(key)
 	if err != nil {
 		return err
 	}
 	h.log.Info("told why there is no answer", "chat", in.Address)
-	if !h.mayShow(in.Address) {
-		return h.out.TellAdmins(tx, fmt.Sprintf("⚠️ About the chat with %s: %s", markup.Line(in.Label(), 60), withCause), borrowed...)
+	switch audience, err := h.out.Audience(tx, in); {
+	case err != nil:
+		return err
+	case audience == access.Admins:
+		return h.out.Say(tx, in, store.Detail, "⚠️ "+withCause, borrowed...)
+	case h.mayShow(in.Address):
+		return h.out.Say(tx, in, store.Notice, "⚠️ "+plain, borrowed...)
 	}
-	members, err := tx.Members(key)
+	return h.tellAdminsAbout(tx, in, withCause, borrowed...)
+}
+
+func (h *Hub) tellAdminsAbout(tx *store.Tx, in store.Peer, text string, borrowed ...string) error {
+	return h.out.TellAdmins(tx, fmt.Sprintf("⚠️ About the chat with %s: %s", markup.Line(in.Label(), 60), text), borrowed...)
+}
+
+// tellTrouble is tell for what has gone wrong with a turn, whose cause the admins
+// get in any case.
+func (h *Hub) tellTrouble(tx *store.Tx, to chat.Address, cause string) error {
+	if to.IsZero() {
+		return nil
+	}
+	in, err := tx.Meet(to)
 	if err != nil {
 		return err
 	}
-	if !h.policy.HasGuests(in.Address, members) {
-		plain = withCause
+	audience, err := h.out.Audience(tx, in)
+	if err == nil && audience != access.Admins && h.mayShow(to) {
+		err = h.tellAdminsAbout(tx, in, cause)
 	}
-	return h.out.Say(tx, in, store.Notice, "⚠️ "+plain, borrowed...)
+	if err != nil {
+		return err
+	}
+	return h.tell(tx, in.Key, "Claude could not answer. Try again later.", cause)
 }

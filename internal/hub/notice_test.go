@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/outbox"
 )
 
@@ -93,11 +92,11 @@ func TestABusySessionDoesNotHideASilentOne(t *testing.T) {
 
 func TestTheCapStopsALoopAcrossHolders(t *testing.T) {
 	play(t, func(sc *scene) {
-		to := sc.peer(guest)
+		sc.trustGuest()
 		burst := func(want int) {
 			sc.t.Helper()
 			for sent := 0; ; sent++ {
-				_, _, err := sc.Speak(Caller{}, Speech{To: to, Parts: []chat.Outgoing{{Kind: chat.Text, Text: "hello, bot"}}})
+				_, _, err := sc.Speak(t.Context(), Caller{}, sc.speech(guest, "", "hello, bot"))
 				if _, capped := errors.AsType[*outbox.CapError](err); capped && sent == want {
 					return
 				} else if err != nil || sent > want {

@@ -73,7 +73,7 @@ func (h *Hub) recallStrays(tx *store.Tx) error {
 			if err != nil {
 				return err
 			}
-			better := h.choose(route, store.Delivery{Project: d.Project}, "")
+			better := h.choose(route, store.Delivery{Project: d.Project}, "", false)
 			if d.Seq > 0 && !endsWithSession(d) && better != nil && h.listens(better) {
 				if err := h.offerAgain(tx, s, d); err != nil {
 					return err
@@ -129,7 +129,7 @@ func (h *Hub) giveUp(tx *store.Tx, d store.Delivery) error {
 	h.log.Warn("given up", "chat", m.Chat, "id", m.ID, "pushes", d.Pushes)
 	// One notice covers all that a session leaves behind in a chat.
 	const together = 10 * time.Second
-	if first, err := tx.FirstWarning("given up "+string(m.Chat.JID), h.now.Add(-together)); !first {
+	if first, err := tx.FirstSince("given up "+string(m.Chat.JID), h.now.Add(-together)); !first {
 		return err
 	}
 	quoted := "“" + markup.Line(m.Body(), 80) + "”"

@@ -96,7 +96,7 @@ func TestAReplyDoesNotCoverWhatIsStillOnItsWay(t *testing.T) {
 		// A call can overtake the report of the write that it answers.
 		call := shop.caller()
 		call.Shown = (<-shop.stream).Seq
-		_, _, err := sc.Speak(call, Speech{To: sc.peer(admin), Parts: []chat.Outgoing{{Kind: chat.Text, Text: "answer"}}})
+		_, _, err := sc.Speak(t.Context(), call, sc.speech(admin, "", "answer"))
 		sc.must(err)
 		shop.close()
 		sc.open("shop").want("two (again)")
@@ -109,9 +109,9 @@ func TestARepeatedCallSendsOnceAndListsTheSame(t *testing.T) {
 		sc.write(admin, "one")
 		second := sc.write(admin, "two")
 		shop.read()
-		call, speech := shop.caller(), Speech{To: sc.peer(admin), Parts: []chat.Outgoing{{Kind: chat.Text, Text: "done"}}, About: second}
+		call, speech := shop.caller(), sc.speech(admin, second, "done")
 		for range 2 {
-			_, listed, err := sc.Speak(call, speech)
+			_, listed, err := sc.Speak(t.Context(), call, speech)
 			if sc.must(err); len(listed) != 1 || listed[0].Text != "one" {
 				sc.t.Errorf("the reply lists %+v", listed)
 			}

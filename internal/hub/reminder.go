@@ -8,6 +8,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
 )
 
@@ -47,7 +48,7 @@ func (h *Hub) sendReminders(tx *store.Tx) error {
 		if h.now.Sub(r.DueAt) > late {
 			text += "\n(This was due " + r.DueAt.Local().Format(dueFormat) + ".)"
 		}
-		if err := h.out.Say(tx, to, store.Private, text); err != nil {
+		if err := h.out.Say(tx, to, store.Detail, outbox.Disclaimed(text)); err != nil {
 			return err
 		}
 		if r.Days > 0 {
@@ -81,10 +82,7 @@ func Schedule(r store.Reminder) string {
 	return r.DueAt.Local().Format(dueFormat+" MST") + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
 }
 
-func (h *Hub) manageReminders(tx *store.Tx, in store.Peer, argument string) (string, error) {
-	if !h.policy.IsAdminChat(in.Address) {
-		return "Reminders are private. Send /reminders in your direct chat.", nil
-	}
+func (h *Hub) manageReminders(tx *store.Tx, argument string) (string, error) {
 	if argument != "" {
 		number, cancel := strings.CutPrefix(strings.ToLower(argument), "cancel")
 		id, err := strconv.ParseInt(strings.Trim(number, " #"), 10, 64)

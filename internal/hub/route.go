@@ -13,12 +13,15 @@ func (h *Hub) listens(s *session) bool {
 
 // choose returns the one session that a delivery is for, or nil if it must wait.
 // quoted is the session whose message it quotes, if any.
-func (h *Hub) choose(route store.Route, d store.Delivery, quoted string) *session {
+func (h *Hub) choose(route store.Route, d store.Delivery, quoted string, untrusted bool) *session {
 	if d.Session != "" {
 		return h.newest(func(s *session) bool { return s.ID == d.Session && (d.Aside || h.takesMessages(s)) })
 	}
 	if d.Kind == kindCommand { // no other session could do it
 		return h.newest(func(s *session) bool { return s.Kind == Agent })
+	}
+	if agent := h.newest(func(s *session) bool { return s.ServesGuests }); agent != nil && untrusted && route.Chosen == "" && d.Project == "" && d.Kind != kindOutcome {
+		return agent
 	}
 	// Work that may have been begun in one folder is not for another, nor for the agent.
 	may := func(s *session) bool { return d.Project == "" || s.Project == d.Project && s.Kind != Agent }
@@ -49,10 +52,10 @@ func (h *Hub) choose(route store.Route, d store.Delivery, quoted string) *sessio
 // taker is choose for a delivery whose message has been read.
 func (h *Hub) taker(tx *store.Tx, route store.Route, d store.Delivery, m store.Message) (*session, error) {
 	quoted, _, err := ourMessage(tx, d.Chat, m.Target+m.ReplyTo)
-	return h.choose(route, d, quoted), err
+	return h.choose(route, d, quoted, h.forGuestThread(m.Message, d.Role)), err
 }
 
 // isTied reports whether a chat was given to this session with /use.
 func (h *Hub) isTied(route store.Route, s *session) bool {
-	return route.Chosen != "" && h.choose(route, store.Delivery{}, "") == s
+	return route.Chosen != "" && h.choose(route, store.Delivery{}, "", false) == s
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/proc"
 )
 
 func TestEachRuleOfRoutingOutranksTheNext(t *testing.T) {
@@ -160,7 +161,11 @@ func TestLaunched(t *testing.T) {
 		"unseen ancestors":   {"claude-code", "cli", nil, Push, false},
 	} {
 		env := map[string]string{"CLAUDE_CODE_ENTRYPOINT": c.entrypoint}
-		p := launched(c.client, func(key string) string { return env[key] }, os.TempDir(), c.ancestors)
+		var ancestors []proc.Process
+		for _, args := range c.ancestors {
+			ancestors = append(ancestors, proc.Process{Args: args})
+		}
+		p := launched(c.client, func(key string) string { return env[key] }, os.TempDir(), ancestors)
 		if p.Kind != c.kind || p.Listening != c.listening {
 			t.Errorf("%s: got %+v", name, p)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/proc"
 	"whatsapp-channel/store"
 )
@@ -24,14 +25,16 @@ const (
 
 // A Profile is what a session says of itself.
 type Profile struct {
-	ID        string    `json:"id"`
-	Kind      Kind      `json:"kind"`
-	Project   string    `json:"project"`
-	Listening bool      `json:"listening"`       // it is known to have the channel on
-	Host      string    `json:"host,omitempty"`  // Claude Code's id for it, which hooks give
-	Doubt     string    `json:"doubt,omitempty"` // why the channel may be off despite the flag
-	PID       int       `json:"pid"`
-	Started   time.Time `json:"started"`
+	ID           string             `json:"id"`
+	Kind         Kind               `json:"kind"`
+	Project      string             `json:"project"`
+	Listening    bool               `json:"listening"`       // it is known to have the channel on
+	Host         string             `json:"host,omitempty"`  // Claude Code's id for it, which hooks give
+	Doubt        string             `json:"doubt,omitempty"` // why the channel may be off despite the flag
+	Process      claudecode.Process `json:"process,omitzero"`
+	ServesGuests bool               `json:"servesGuests,omitempty"` // an agent with a thread that has no tools
+	PID          int                `json:"pid"`
+	Started      time.Time          `json:"started"`
 }
 
 // A Cursor is how far a session has come in its stream.

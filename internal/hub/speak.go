@@ -1,32 +1,32 @@
 package hub
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
 // mostListed keeps a reply's result short. The rest stay unseen until the next.
 const mostListed = 20
 
-// A Speech is what a caller says in a chat: a reply or a reaction.
+// A Speech is what a caller says in a chat: a reply, a reaction or an edit.
 type Speech struct {
-	To    store.Peer
-	Parts []chat.Outgoing
+	relay.Message
+	In    store.Peer
 	About string // the message that it names, if any
-	// NoGuests is set if it needed no yes because the chat has no guests. It goes
-	// only if that still holds.
-	NoGuests bool
-	// Posted is set if an admin's yes has posted the parts already: their ids.
-	Posted []string
 }
+
+// awaitingYes is all that a guest learns of a draft.
+const awaitingYes = "Claude's answer is waiting for an admin, who decides whether it is sent."
 
 // An Unseen is a message that a session was sent and may have overlooked.
 type Unseen struct {
@@ -50,6 +50,13 @@ func (h *Hub) label(tx *store.Tx, s *session, to store.Key) (string, error) {
 	if s == nil || s.Project == "" {
 		return h.out.Label(""), nil
 	}
+	in, err := tx.Peer(to)
+	if err != nil {
+		return "", err
+	}
+	if audience, err := h.out.Audience(tx, in); audience < access.Trusted {
+		return h.out.Label(""), err
+	}
 	route, err := tx.Route(to)
 	others := h.newest(func(other *session) bool { return other != s && other.Kind != Agent && h.listens(other) })
 	if others != nil || route.Label != "" && route.Label != s.Project {
@@ -58,40 +65,53 @@ func (h *Hub) label(tx *store.Tx, s *session, to store.Key) (string, error) {
 	return h.out.Label(""), err
 }
 
-// Speak posts a reply or reaction, and marks seen what it answers. It returns the
-// ids that it posted and the chat's other unseen messages, which the caller must
-// show, because they now count as seen too.
-func (h *Hub) Speak(c Caller, speech Speech) (ids []string, others []Unseen, err error) {
+// Speak posts a speech, or waits a while for an admin's yes to it, and marks seen
+// what it answers. It returns the ids that were posted and the chat's other unseen
+// messages, which the caller must show, because they now count as seen too.
+func (h *Hub) Speak(ctx context.Context, c Caller, speech Speech) (ids []string, others []Unseen, err error) {
+	var draft store.Prompt
 	err = h.step(func(tx *store.Tx) error {
+		posted, err := outbox.Posted(tx, c.Call)
+		if err != nil {
+			return err
+		}
+		_, asked, err := tx.PromptByCall(c.Call)
+		if err != nil {
+			return err
+		}
+		if ids, draft, err = h.relay.Send(tx, h.asker(c), speech.Message); err != nil || speech.Parts[0].Kind == chat.Edit {
+			return err
+		}
 		var listed []store.Delivery
-		if ids = speech.Posted; len(ids) > 0 {
-			listed, err = h.spoke(tx, c, speech)
-		} else if ids, err = outbox.Posted(tx, c.Call); len(ids) > 0 {
-			listed, err = tx.SeenBy(speech.To.Key, c.Call) // the last holder did all but answer
-		} else if err == nil {
-			letter := outbox.Letter{To: speech.To, Purpose: store.Answer, Parts: speech.Parts, Call: c.Call, Session: c.Session}
-			if speech.NoGuests {
-				letter.Purpose = store.Mirrored
-			}
-			if ids, err = h.out.Post(tx, letter); err == nil {
-				listed, err = h.spoke(tx, c, speech)
-			}
+		if len(posted) > 0 || asked { // the last holder did all but answer
+			listed, err = tx.SeenBy(speech.In.Key, c.Call)
+		} else {
+			listed, err = h.spoke(tx, c, speech, draft.ID != 0)
 		}
 		if err == nil {
-			others, err = h.brief(tx, listed)
+			others, err = h.brief(tx, h.session(c.Session), listed)
 		}
 		return err
 	})
-	return ids, others, h.warnOfCap(err)
+	if err != nil || draft.ID == 0 {
+		return ids, others, h.warnOfCap(err)
+	}
+	if draft, err = h.await(ctx, draft.ID); err != nil {
+		return nil, nil, err
+	}
+	ids, err = h.approved(c, draft)
+	return ids, nil, err
 }
 
-// Revise posts an edit, which answers nothing.
-func (h *Hub) Revise(c Caller, to store.Peer, edit chat.Outgoing) (ids []string, err error) {
-	err = h.step(func(tx *store.Tx) error {
-		ids, err = h.out.Post(tx, outbox.Letter{To: to, Purpose: store.Answer, Parts: []chat.Outgoing{edit}, Call: c.Call, Session: c.Session})
+// tellOfDraft lets a chat that waits for an answer know that it may be slow.
+func (h *Hub) tellOfDraft(tx *store.Tx, in store.Peer) error {
+	if audience, err := h.out.Audience(tx, in); audience == access.Admins || !h.mayShow(in.Address) || err != nil {
 		return err
-	})
-	return ids, h.warnOfCap(err)
+	}
+	if waiting, err := relay.DraftsFor(tx, in.Address); waiting != 1 {
+		return err // it has been told
+	}
+	return h.out.Say(tx, in, store.Notice, awaitingYes)
 }
 
 // warnOfCap tells the admins if err is the outbox's cap, and returns err.
@@ -111,8 +131,8 @@ func (h *Hub) tellOfCap(tx *store.Tx, to store.Peer) error {
 
 // spoke records that a caller has answered in a chat, and returns the deliveries
 // to list in its result.
-func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, error) {
-	s, in := h.session(c.Session), speech.To
+func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech, drafted bool) ([]store.Delivery, error) {
+	s, in := h.session(c.Session), speech.In
 	if s == nil {
 		return nil, nil
 	}
@@ -145,6 +165,12 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 			return nil, err
 		}
 	}
+	if drafted { // its result may be a refusal, which lists nothing
+		if found {
+			err = h.tellOfDraft(tx, in)
+		}
+		return nil, errors.Join(err, h.noteSpeaker(tx, s, in, found))
+	}
 	var listed []store.Delivery
 	for _, d := range slices.DeleteFunc(unseen, func(d store.Delivery) bool { return d.ID == answered.ID }) {
 		if sameAlbum := d.Seq > 0 && d.Seq == answered.Seq; !sameAlbum {
@@ -156,20 +182,7 @@ func (h *Hub) spoke(tx *store.Tx, c Caller, speech Speech) ([]store.Delivery, er
 		}
 	}
 	s.noteListed(in.Key, listed)
-	return listed, cmp.Or(bindToGuests(tx, s, in.Key, listed), h.noteSpeaker(tx, s, in.Key))
-}
-
-// bindToGuests keeps a session's reading limited while it deals with the guests'
-// messages that a result has listed: until it speaks there again, or their turn
-// ends. Else a guest would need only to send a greeting ahead of a request.
-func bindToGuests(tx *store.Tx, s *session, in store.Key, listed []store.Delivery) error {
-	err := tx.UnbindChat(s.ID, in)
-	for _, d := range listed {
-		if err == nil && d.Role == chat.Guest {
-			err = tx.Bind(d.ID)
-		}
-	}
-	return err
+	return listed, h.noteSpeaker(tx, s, in, found || s.owes(in.Address))
 }
 
 // answeredBy returns the unseen delivery that a speech names, or with no name
@@ -178,7 +191,7 @@ func answeredBy(tx *store.Tx, speech Speech, unseen []store.Delivery) (store.Del
 	if speech.About == "" && len(unseen) > 0 {
 		return unseen[0], true, nil
 	}
-	m, found, err := tx.Message(speech.To.Key, speech.About)
+	m, found, err := tx.Message(speech.In.Key, speech.About)
 	if !found {
 		return store.Delivery{}, false, err
 	}
@@ -189,9 +202,13 @@ func answeredBy(tx *store.Tx, speech Speech, unseen []store.Delivery) (store.Del
 	return d, true, nil
 }
 
-func (h *Hub) noteSpeaker(tx *store.Tx, s *session, in store.Key) error {
-	route, err := tx.Route(in)
+// noteSpeaker records who spoke in a chat, and whether that answered a turn begun there.
+func (h *Hub) noteSpeaker(tx *store.Tx, s *session, in store.Peer, answers bool) error {
+	route, err := tx.Route(in.Key)
 	was := route
+	if h.policy.IsSelf(in.Address) && (answers || h.now.Before(route.OpenUntil)) {
+		route.OpenUntil = h.now.Add(followUpTime)
+	}
 	if h.listens(s) { // a passing script does not take over the conversation
 		route.Spoke = s.ID
 	}
@@ -204,7 +221,7 @@ func (h *Hub) noteSpeaker(tx *store.Tx, s *session, in store.Key) error {
 	return tx.SaveRoute(route)
 }
 
-func (h *Hub) brief(tx *store.Tx, listed []store.Delivery) (briefs []Unseen, err error) {
+func (h *Hub) brief(tx *store.Tx, s *session, listed []store.Delivery) (briefs []Unseen, err error) {
 	const shown = 200
 	for _, d := range listed {
 		m, found, err := h.messageOf(tx, d)
@@ -212,6 +229,9 @@ func (h *Hub) brief(tx *store.Tx, listed []store.Delivery) (briefs []Unseen, err
 			return nil, err
 		}
 		if verdict := h.policy.Admit(m.Message); found && verdict.Allowed {
+			if err := h.reveal(tx, s, m); err != nil {
+				return nil, err
+			}
 			text := m.Body()
 			if m.Forwarded {
 				text = "(forwarded) " + text

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,8 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -21,15 +26,16 @@ const progressAfter = 10 * time.Second
 // A turn is one stretch of a model's work, as far as hooks or the agent reveal
 // it. One that was typed at the desk has no Mirror and owes nothing.
 type turn struct {
-	Through int64          // the last push that it took
-	Owed    []chat.Address // the chats that began it and have had no reply
-	Mirror  chat.Address   // the chat that may watch it, if any
-	Began   time.Time
-	Working bool      // it has shown itself, and is not merely expected
-	Reacted bool      // a reaction is the last thing that it did
-	Stop    bool      // an admin wants it ended
-	Line    string    // the id of its progress message
-	LineAt  time.Time // when that was sent
+	Through   int64          // the last push that it took
+	Owed      []chat.Address // the chats that began it and have had no reply
+	Mirror    chat.Address   // the chat that may watch it, if any
+	Began     time.Time
+	ForGuests bool      // it runs in the agent's thread for guests, which has no tools
+	Working   bool      // it has shown itself, and is not merely expected
+	Reacted   bool      // a reaction is the last thing that it did
+	Stop      bool      // an admin wants it ended
+	Line      string    // the id of its progress message
+	LineAt    time.Time // when that was sent
 
 	doing, shown string
 	shownAt      time.Time
@@ -75,7 +81,11 @@ func (h *Hub) mirrorIfAllowed(tx *store.Tx, s *session, t *turn, key store.Key) 
 // mayWatch reports whether a chat is an admin's, or is tied to the session.
 func (h *Hub) mayWatch(tx *store.Tx, s *session, key store.Key, in chat.Address) (bool, error) {
 	route, err := tx.Route(key)
-	return h.policy.IsAdminChat(in) || h.isTied(route, s), err
+	if err != nil {
+		return false, err
+	}
+	audience, err := h.out.Audience(tx, store.Peer{Key: key, Address: in})
+	return audience == access.Admins || h.isTied(route, s), err
 }
 
 // checkMirror takes a turn away from a chat that has lost the right to watch it.
@@ -142,7 +152,7 @@ func (s *session) turns() []*turn {
 
 // use notes the tool that a turn has turned to.
 func (t *turn) use(tool string, input []byte) {
-	if !isOurTool(tool) {
+	if !claudecode.IsOurTool(tool) {
 		t.doing, t.Reacted = activity(tool, input), false
 	}
 }
@@ -178,10 +188,16 @@ func (h *Hub) setLine(tx *store.Tx, s *session, t *turn, text string, start bool
 	if t.Mirror.IsZero() || h.policy.Halted() != nil || !editable && !start {
 		return nil
 	}
-	letter, label, err := h.letterFor(tx, s, t.Mirror)
+	to, err := tx.Meet(t.Mirror)
 	if err != nil {
 		return err
 	}
+	label, err := h.label(tx, s, to.Key)
+	if err != nil {
+		return err
+	}
+	letter := outbox.Letter{To: to, Purpose: store.Progress, Session: s.ID}
+	text = outbox.Disclaimed(text)
 	letter.Parts = []chat.Outgoing{outbox.Revision(t.Line, label+text)}
 	if !editable {
 		letter.Call, letter.Parts = rand.Text(), []chat.Outgoing{{Kind: chat.Text, Text: label + text}}
@@ -191,48 +207,46 @@ func (h *Hub) setLine(tx *store.Tx, s *session, t *turn, text string, start bool
 	return err
 }
 
-// letterFor starts a letter in a session's name, and returns its label.
-func (h *Hub) letterFor(tx *store.Tx, s *session, in chat.Address) (outbox.Letter, string, error) {
-	to, err := tx.Meet(in)
-	if err != nil {
-		return outbox.Letter{}, "", err
-	}
-	letter := outbox.Letter{To: to, Purpose: store.Notice, Session: s.ID}
-	if s.Kind != Agent && h.policy.IsAdminChat(to.Address) {
-		letter.Purpose = store.Private // it was let through as an admin's, and goes only if that still holds
-	}
-	label, err := h.label(tx, s, to.Key)
-	return letter, label, err
-}
-
-// sayFor posts Markdown in a session's name.
-func (h *Hub) sayFor(tx *store.Tx, s *session, in chat.Address, call, markdown string) error {
-	return h.postFor(tx, s, in, false, call, markdown)
-}
-
-// postFor is sayFor, and with capped counts the words as it would a reply's.
-func (h *Hub) postFor(tx *store.Tx, s *session, in chat.Address, capped bool, call, markdown string) error {
-	if in.IsZero() || strings.TrimSpace(markdown) == "" {
+// forward sends a turn's last words, or has an admin asked about them.
+func (h *Hub) forward(tx *store.Tx, s *session, t *turn, in chat.Address, call, markdown string) error {
+	if in.IsZero() || strings.TrimSpace(markdown) == "" || !h.policy.MayWrite(in).Allowed {
 		return nil
 	}
-	letter, label, err := h.letterFor(tx, s, in)
+	to, err := tx.Meet(in)
 	if err != nil {
 		return err
 	}
-	if letter.Parts, err = h.out.ComposeMarkdown(label, markdown); err != nil {
+	label, err := h.label(tx, s, to.Key)
+	if err != nil {
 		return err
 	}
-	if letter.Call = call; capped {
-		letter.Purpose = map[store.Purpose]store.Purpose{store.Notice: store.Answer, store.Private: store.Mirrored}[letter.Purpose]
+	parts, err := h.out.ComposeMarkdown(label, markdown)
+	if err != nil {
+		return err
 	}
-	_, err = h.out.Post(tx, letter)
+	var draft store.Prompt
+	call = cmp.Or(call, rand.Text())
+	if t.ForGuests {
+		_, err = h.out.Post(tx, outbox.Letter{To: to, Purpose: store.GuestAnswer, Parts: parts, Call: call, Session: s.ID})
+	} else {
+		_, draft, err = h.relay.Send(tx, relay.Asker{Name: s.Name, Call: call, Session: s.ID}, relay.Message{To: in, Parts: parts})
+	}
 	if full, ok := errors.AsType[*outbox.CapError](err); ok {
 		return h.tellOfCap(tx, full.To) // the turn is over all the same
-	} else if err != nil {
+	} else if refused, ok := errors.AsType[*chat.Error](err); ok {
+		return h.tellTrouble(tx, in, "Claude's answer was not sent: "+refused.Message)
+	}
+	if err == nil && draft.ID != 0 {
+		err = h.tellOfDraft(tx, to)
+	}
+	if err != nil {
 		return err
 	}
-	return h.noteSpeaker(tx, s, letter.To.Key)
+	return h.noteSpeaker(tx, s, to, true)
 }
+
+// owes reports whether the session's turn was begun in this chat.
+func (s *session) owes(in chat.Address) bool { return s.Turn != nil && s.Turn.Mirror.Is(in) }
 
 // An Ending is how a turn ended.
 type Ending struct {
@@ -251,14 +265,17 @@ func (h *Hub) finishTurn(tx *store.Tx, s *session, t *turn, to chat.Address, cal
 	case end.Stopped:
 		line, words = "⏹️ Stopped after", ""
 	case end.Trouble != "":
-		line, words = "✖️ Failed after", "⚠️ "+end.Trouble
+		line, words = "✖️ Failed after", ""
 	case len(t.Owed) == 0 || t.Reacted:
 		words = ""
 	}
 	if err := h.setLine(tx, s, t, fmt.Sprint(line, " ", h.now.Sub(t.Began).Round(time.Second)), t.Stop && end.Stopped); err != nil {
 		return err
 	}
-	return h.postFor(tx, s, to, !s.gone, call, words) // a bot may answer them for ever
+	if end.Trouble != "" {
+		return h.tellTrouble(tx, to, markup.Format(end.Trouble))
+	}
+	return h.forward(tx, s, t, to, call, words)
 }
 
 // cutTurns closes the turns of a session that has ended.

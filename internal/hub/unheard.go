@@ -3,6 +3,7 @@ package hub
 import (
 	"os"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 )
 
@@ -16,11 +17,11 @@ const unheardFile = "unheard-turn"
 func NoteUnheard(dir config.Dir, hook Hook) {
 	switch hook.Event {
 	case "UserPromptSubmit":
-		if !hook.fromChannel() {
-			_ = os.WriteFile(dir.Join(unheardFile), []byte(hook.Host), 0o600) // with no state folder there is no hub to tell
+		if !claudecode.Hook(hook).FromChannel() {
+			_ = os.WriteFile(dir.Join(unheardFile), []byte(string(hook.Conversation)), 0o600) // with no state folder there is no hub to tell
 		}
 	case "Stop", "StopFailure", "SessionEnd":
-		takeUnheard(dir, hook.Host)
+		takeUnheard(dir, string(hook.Conversation))
 	}
 }
 

@@ -109,8 +109,8 @@ var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a Who
 	if err != nil {
 		return Changed{}, err
 	}
-	if _, err := chat.ParseJID(a.Who); err != nil && a.Right == access.Admin && !who.Saved && !c.policy.IsSelf(who.Address) {
-		return Changed{}, chat.Ambiguous.Errorf("%s chose the name %s, as anyone can. To make them an admin, give the number", who.Address, nameOf(who))
+	if _, err := chat.ParseJID(a.Who); err != nil && (a.Right == access.Admin || a.Right == access.Trust) && !who.Saved && !who.Address.IsGroup() && !c.policy.IsSelf(who.Address) {
+		return Changed{}, chat.Ambiguous.Errorf("%s chose the name %s, as anyone can. To give them this right, give the number", who.Address, nameOf(who))
 	}
 	if a.Right == access.Admin && who.Key == 0 { // a number that the account has never met
 		if err := chat.CheckCountryCode(a.Who); err != nil {
@@ -129,12 +129,14 @@ var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a Who
 		return Changed{}, err
 	}
 	c.Log.Info("access changed", "who", who.Address, "right", a.Right)
-	text := "%s may now write to Claude, as a guest."
+	text := "%s may now write to Claude, as a guest. What Claude writes back needs your yes, unless you add --trusted."
 	switch {
 	case a.Right == access.Read:
 		text = "Claude may now read the chat with %s."
 	case c.Gate.Policy().IsAdminChat(who.Address):
 		text = "%s may now write to Claude and approve, as an admin."
+	case a.Right == access.Trust:
+		text = "%s may now write to Claude, and be told anything that Claude can see, without your yes. That ends if someone new is there."
 	case who.Address.IsGroup():
 		text = "The group %s may now write to Claude. Its members are guests, unless they are admins."
 	}

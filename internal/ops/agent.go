@@ -75,7 +75,7 @@ var (
 		return "", c.Hub.EndTurn(c.Caller, c.chat, a.Ending)
 	})
 	Say = forAgent("say", func(c *call, a TurnArgs) (Text, error) {
-		return "", c.Hub.Say(c.Caller, c.chat, a.Ending.Answer)
+		return "", c.Hub.Say(c.Caller, c.chat, a.Sender, a.Ending.Answer)
 	})
 )
 

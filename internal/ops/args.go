@@ -29,6 +29,9 @@ type Param struct {
 func (op *Op) Params() (params []Param) {
 	for field := range op.args.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "-" {
+			continue
+		}
 		p := Param{Name: name, Type: "string", Help: field.Tag.Get("help"), Required: options == "", field: field.Index}
 		switch field.Type.Kind() {
 		case reflect.Int, reflect.Int64:

@@ -23,7 +23,7 @@ var Download = define(Op{
 	Name: "download_attachment", Right: Read, ReadOnly: true,
 	Summary: "Download a WhatsApp message's attachment, up to 512 MiB, into the inbox folder. Returns its path.",
 }, func(c *call, a MessageArgs) (Downloaded, error) {
-	m, err := c.message(a.MessageID)
+	m, err := c.revealed(a.MessageID)
 	if err != nil {
 		return Downloaded{}, err
 	}
@@ -43,7 +43,7 @@ var Transcribe = define(Op{
 	Name: "transcribe_voice_note", Right: Read, ReadOnly: true,
 	Summary: "Transcribe a WhatsApp voice note with the speech engine that the user has configured.",
 }, func(c *call, a MessageArgs) (Transcript, error) {
-	m, err := c.message(a.MessageID)
+	m, err := c.revealed(a.MessageID)
 	if err != nil {
 		return Transcript{}, err
 	}

@@ -13,9 +13,6 @@ import (
 // mostCandidates is as many as help someone to choose.
 const mostCandidates = 10
 
-var errNarrow = chat.NotAllowed.Errorf("a guest's message is unanswered, and until it is, this session can read only that guest's chat. " +
-	"Reply or react to it first")
-
 // authorise works out what the caller may read, and which chat it means.
 func (c *call) authorise(right Right, chatID string) error {
 	if c.Hub != nil && right != NoRight {
@@ -30,14 +27,15 @@ func (c *call) authorise(right Right, chatID string) error {
 	case c.policy.Problem() != nil || right >= Write && c.policy.Halted() != nil:
 		return c.policy.Halted()
 	}
+	c.scope = c.policy.Readable()
+	if chatID == "" {
+		return nil
+	}
 	err := c.DB.View(func(tx *store.Tx) (err error) {
-		if err := c.findScope(tx); err != nil || chatID == "" {
-			return err
-		}
 		c.chat, err = c.resolve(tx, chatID, right)
 		return err
 	})
-	if err != nil || chatID == "" {
+	if err != nil {
 		return err
 	}
 	if err := c.check(right, c.chat.Address); err != nil || right == Read || right == Propose || c.chat.Key != 0 {
@@ -48,8 +46,6 @@ func (c *call) authorise(right Right, chatID string) error {
 
 func (c *call) check(right Right, in chat.Address) error {
 	switch {
-	case right == Read && c.narrow && !c.scope.Has(in):
-		return errNarrow
 	case right == Read:
 		return c.policy.MayRead(in).Err()
 	case right == Write:
@@ -58,26 +54,6 @@ func (c *call) check(right Right, in chat.Address) error {
 		return chat.NotAllowed.Errorf("%s is not an admin's direct chat. Leave chat_id out to use the first admin's", in)
 	}
 	return nil
-}
-
-// findScope narrows what may be read while a guest waits for an answer, so that
-// they cannot have other chats read to them. With guests waiting in two chats,
-// neither chat is safe from the other.
-func (c *call) findScope(tx *store.Tx) error {
-	c.scope = c.policy.Readable()
-	if c.Session == "" {
-		return nil
-	}
-	chats, err := tx.GuestChats(c.Session)
-	if len(chats) == 0 {
-		return err
-	}
-	in, err := tx.Peer(chats[0])
-	readable := len(chats) == 1 && c.scope.Has(in.Address)
-	if c.narrow, c.scope = true, (chat.Scope{}); readable {
-		c.scope.JIDs = map[chat.JID]bool{in.Address.JID: true}
-	}
-	return err
 }
 
 // resolve finds the chat that a JID, a number or a name stands for.
@@ -120,8 +96,6 @@ func (c *call) byName(tx *store.Tx, name string, right Right) (store.Peer, error
 	switch {
 	case err != nil:
 		return store.Peer{}, err
-	case len(exact) == 0 && right == Read && c.narrow:
-		return store.Peer{}, errNarrow // whether or not there is such a chat
 	case len(exact) == 1 && hidden(exact[0]) && right != Propose && c.check(right, exact[0].Address) != nil:
 		// The usual refusal would give away their number.
 		return store.Peer{}, chat.NotAllowed.Errorf("%q may not be written to. Use draft_message to ask an admin", markup.Line(name, 60))

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -179,8 +178,6 @@ var ManageAccess = define(Op{
 		"An admin confirms each change on the phone. It cannot make admins.",
 }, func(c *call, a AccessArgs) (Text, error) {
 	switch {
-	case a.Action == "show" && c.narrow:
-		return "", errNarrow
 	case a.Action == "show":
 		return Text(c.policy.Summary().String()), nil
 	case a.Action != "allow" && a.Action != "remove" || a.Who == "":
@@ -189,7 +186,7 @@ var ManageAccess = define(Op{
 	if err := c.authorise(Propose, a.Who); err != nil {
 		return "", err
 	}
-	change := hub.Change{Who: c.chat.Address, Allow: a.Action == "allow"}
+	change := relay.Change{Who: c.chat.Address, Allow: a.Action == "allow"}
 	if change.Allow {
 		var err error
 		if change.Who, err = c.confirm(c.chat); err != nil {

@@ -47,7 +47,11 @@ var ListChats = define(Op{
 		if err != nil {
 			return nil, err
 		}
-		return tx.Chats(store.ChatQuery{Scope: c.scope, Query: a.Query, Unread: a.Unread, Before: before, Limit: a.Limit + 1})
+		peers, err := tx.Chats(store.ChatQuery{Scope: c.scope, Query: a.Query, Unread: a.Unread, Before: before, Limit: a.Limit + 1})
+		if err != nil {
+			return nil, err
+		}
+		return peers, c.revealNames(tx, store.Peer{}, peers)
 	})
 	list = Chats{Chats: []Chat{}, More: len(peers) > a.Limit}
 	for _, p := range peers[:min(len(peers), a.Limit)] {
@@ -120,11 +124,14 @@ var ListContacts = define(Op{
 			admins[m.Address.JID] = m.Admin
 		}
 		people, err := tx.Contacts(a.Query, c.scope, maxLimit)
+		if err != nil {
+			return nil, err
+		}
 		list := Contacts{}
 		for _, p := range people {
 			list = append(list, Contact{p.Address.JID, p.Name, p.Saved, admins[p.Address.JID]})
 		}
-		return list, err
+		return list, c.revealNames(tx, c.chat, people)
 	})
 })
 

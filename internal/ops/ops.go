@@ -123,7 +123,6 @@ type call struct {
 	ctx    context.Context
 	policy *access.Policy
 	scope  chat.Scope // what this caller may read now
-	narrow bool       // a guest is waiting, so scope is that chat at most
 	chat   store.Peer // what chat_id names; its Key is 0 if the archive has not met it
 }
 

@@ -86,7 +86,7 @@ func (c *call) page(tx *store.Tx, a FetchArgs) (page Page, err error) {
 		return page, err
 	}
 	page.Earlier, page.Later = stored[0].Row != first[0].Row, len(next) > 0
-	page.Messages, err = rowsOf(tx, stored)
+	page.Messages, err = c.rowsOf(tx, stored)
 	return page, err
 }
 
@@ -199,7 +199,7 @@ var Search = define(Op{
 		case len(stored) > a.Limit:
 			found.Next = cursor(stored[a.Limit-1].Row)
 		}
-		found.Messages, err = rowsOf(tx, stored[:min(len(stored), a.Limit)])
+		found.Messages, err = c.rowsOf(tx, stored[:min(len(stored), a.Limit)])
 		for i := range found.Messages {
 			found.Messages[i].Chat, found.Messages[i].ChatID = cmp.Or(stored[i].ChatName, stored[i].Chat.String()), stored[i].Chat.JID
 		}
@@ -232,8 +232,6 @@ func (c *call) sender(tx *store.Tx, who string) (store.Key, error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case len(people) == 0 && c.narrow:
-		return 0, errNarrow
 	case len(people) == 0:
 		return 0, chat.NotFound.Errorf("nobody in a readable chat is named %q. Look with list_contacts", markup.Line(who, 60))
 	case len(people) > 1:

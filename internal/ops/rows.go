@@ -91,7 +91,10 @@ func nameOf(p store.Peer) string {
 	return "~" + plain(p.Name)
 }
 
-func rowsOf(tx *store.Tx, stored []store.Message) ([]Message, error) {
+func (c *call) rowsOf(tx *store.Tx, stored []store.Message) ([]Message, error) {
+	if err := c.reveal(tx, stored...); err != nil {
+		return nil, err
+	}
 	rows := make([]Message, len(stored))
 	authors := map[store.Key]string{}
 	for i, m := range stored {

@@ -3,6 +3,7 @@ package ops
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -34,7 +36,7 @@ type ReplyArgs struct {
 var Reply = define(Op{
 	Name: "reply", Right: Write,
 	Summary: "Send a WhatsApp message to a chat that may write to you. Markdown is converted and long text is split. " +
-		"A file from outside the project, or for a chat with guests, first goes to an admin for a yes.",
+		"What is for a chat with guests, or has a file from outside the project, first goes to an admin for a yes.",
 }, func(c *call, a ReplyArgs) (Sent, error) {
 	var quote *chat.Quote
 	var about string
@@ -54,27 +56,12 @@ var Reply = define(Op{
 		return Sent{}, err
 	}
 	draft.Parts[0].Target = quote
-	if len(a.Files) > 0 && draft.Why == "" {
-		members, err := view(c, func(tx *store.Tx) ([]chat.Member, error) { return tx.Members(c.chat.Key) })
-		if err != nil {
-			return Sent{}, err
-		}
-		if c.policy.HasGuests(c.chat.Address, members) {
-			draft.Why = "It has files, and guests are in that chat."
-		}
-	}
-	speech := hub.Speech{To: c.chat, Parts: draft.Parts, About: about, NoGuests: len(a.Files) > 0}
-	if draft.Why != "" {
-		if speech.Posted, err = c.Hub.Propose(c.ctx, c.Caller, draft); err != nil {
-			return Sent{}, err
-		}
-	}
-	return c.speak(speech)
+	return c.speak(draft, about)
 })
 
 // compose makes the messages for some text and files. The draft's Why is set if
 // a file lies outside the roots.
-func (c *call) compose(label, text string, files []string) (draft hub.Draft, err error) {
+func (c *call) compose(label, text string, files []string) (draft relay.Message, err error) {
 	switch {
 	case strings.TrimSpace(text) == "" && len(files) == 0:
 		return draft, chat.Invalid.Errorf("there is nothing to send. Give text or files")
@@ -83,7 +70,7 @@ func (c *call) compose(label, text string, files []string) (draft hub.Draft, err
 	case len(files) > maxFiles:
 		return draft, chat.Invalid.Errorf("%d files are more than the %d that go at once. Pack them into one", len(files), maxFiles)
 	}
-	draft = hub.Draft{To: c.chat.Address, Origins: map[string]string{}}
+	draft = relay.Message{To: c.chat.Address, Origins: map[string]string{}}
 	if draft.Parts, err = c.Hub.Outbox().ComposeMarkdown(label, text); err != nil {
 		return draft, err
 	}
@@ -105,8 +92,9 @@ func (c *call) compose(label, text string, files []string) (draft hub.Draft, err
 	return draft, nil
 }
 
-func (c *call) speak(speech hub.Speech) (Sent, error) {
-	ids, others, err := c.Hub.Speak(c.Caller, speech)
+func (c *call) speak(m relay.Message, about string) (Sent, error) {
+	m.To = c.chat.Address
+	ids, others, err := c.Hub.Speak(c.ctx, c.Caller, hub.Speech{Message: m, In: c.chat, About: about})
 	if err != nil {
 		return Sent{}, err
 	}
@@ -174,7 +162,8 @@ type ReactArgs struct {
 // React puts an emoji on a message.
 var React = define(Op{
 	Name: "react", Right: Write,
-	Summary: "React to a WhatsApp message with an emoji. Use it when a message needs no answer, so that it counts as seen.",
+	Summary: "React to a WhatsApp message with an emoji. Use it when a message needs no answer, so that it counts as seen. " +
+		"In a chat with guests, only a first " + strings.Join(outbox.PlainReactions, " ") + " needs no admin's yes.",
 }, func(c *call, a ReactArgs) (Sent, error) {
 	if !markup.IsEmoji(a.Emoji) {
 		return Sent{}, chat.Invalid.Errorf("emoji must be one emoji, such as 👍")
@@ -184,7 +173,7 @@ var React = define(Op{
 		return Sent{}, err
 	}
 	reaction := chat.Outgoing{Kind: chat.Reaction, Text: a.Emoji, Target: outbox.QuoteOf(m.Message)}
-	return c.speak(hub.Speech{To: c.chat, Parts: []chat.Outgoing{reaction}, About: m.ID})
+	return c.speak(relay.Message{Parts: []chat.Outgoing{reaction}}, m.ID)
 })
 
 // EditArgs are the arguments of EditMessage.
@@ -207,8 +196,7 @@ var EditMessage = define(Op{
 	switch {
 	case err != nil:
 		return Sent{}, err
-	case !m.Ours || send.Purpose == store.Private || send.Purpose == store.Approved:
-		// What an admin is asked, or has said yes to, must stay as it was shown.
+	case !m.Ours || slices.Contains([]store.Purpose{store.Notice, store.Progress, store.Detail, store.Private}, send.Purpose):
 		return Sent{}, chat.NotAllowed.Errorf("message %s is not one of your own replies, so it cannot be edited", m.ID)
 	case m.Kind != chat.Text:
 		return Sent{}, chat.Invalid.Errorf("only text can be edited, and message %s is %s. Send a new one with reply", m.ID, m.Kind)
@@ -223,11 +211,7 @@ var EditMessage = define(Op{
 	if !holdsText(text, markup.MaxPart-utf8.RuneCountInString(label)) {
 		return Sent{}, chat.Invalid.Errorf("an edit holds 1 to %d characters. Send longer text with reply", markup.MaxPart)
 	}
-	ids, err := c.Hub.Revise(c.Caller, c.chat, outbox.Revision(m.ID, outbox.Labelled(label, text)))
-	if err != nil {
-		return Sent{}, err
-	}
-	result, err := c.await(ids, nil)
+	result, err := c.speak(relay.Message{Parts: []chat.Outgoing{outbox.Revision(m.ID, outbox.Labelled(label, text))}}, "")
 	for _, ids := range [][]string{result.Sent, result.Queued} {
 		copy(ids, []string{m.ID}) // the edit's own id is of no use to the caller
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,9 +47,6 @@ var GetStatus = define(Op{
 		status.Warnings = append(status.Warnings, chat.AsError(err).Message)
 	}
 	err := c.DB.View(func(tx *store.Tx) (err error) {
-		if err := c.findScope(tx); err != nil {
-			return err
-		}
 		if status.Backlog, err = tx.Backlog(); err != nil {
 			return err
 		}
@@ -58,10 +54,6 @@ var GetStatus = define(Op{
 		status.Prompts = len(open)
 		return err
 	})
-	if c.narrow { // these name other projects and other people
-		status.Warnings = nil
-		status.Sessions = slices.DeleteFunc(status.Sessions, func(s hub.SessionStatus) bool { return !s.You })
-	}
 	return status, err
 })
 

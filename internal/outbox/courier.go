@@ -129,7 +129,14 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	}
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	sent, err := o.attempt(bounded, send, to)
+	var people []chat.Address
+	sent, err := o.link.Send(bounded, to.Address, send.MessageID, *send.Content, to.Timer, func(audience []chat.Address) error {
+		people = audience
+		return o.permit(send.Purpose, to.Address, people)
+	})
+	if chat.NotAllowed.Is(err) && len(people) > 0 {
+		o.learn(to.Address, people)
+	}
 	failure, final := errors.AsType[*chat.Error](err)
 	if err != nil && (!final || failure.Code == chat.NotLinked) {
 		if ctx.Err() == nil && o.link.Status().Ready {
@@ -144,33 +151,19 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	return true, o.finish(ctx, send, to, sent, failure)
 }
 
-// attempt sends a message that check has passed. Whether a group is still without
-// guests only WhatsApp can say: after an outage, the archive's list is old.
-func (o *Outbox) attempt(ctx context.Context, send store.Send, to store.Peer) (waclient.Sent, error) {
-	if send.Purpose == store.Mirrored && to.Address.IsGroup() {
-		group, err := o.link.Group(ctx, to.Address.JID)
-		if err != nil {
-			return waclient.Sent{}, err
-		}
-		if o.gate.Policy().HasGuests(to.Address, group.Members) {
-			return waclient.Sent{}, chat.NotAllowed.Errorf("a guest has joined %s, so files for it need an admin's yes. Send it again to ask", to.Address)
-		}
+// learn tells the archive who is really in a chat, so that the next letter for it
+// is judged rightly when it is posted.
+func (o *Outbox) learn(in chat.Address, people []chat.Address) {
+	if err := o.db.Update(func(tx *store.Tx) error { return tx.AddPeople(in, people) }); err != nil {
+		o.log.Warn("cannot record who is in a chat", "chat", in, "err", err)
 	}
-	return o.link.Send(ctx, to.Address, send.MessageID, *send.Content, to.Timer, func([]chat.Address) error { return nil })
 }
 
-// check decides the right to send, by access.json as it is now.
+// check refuses what WhatsApp need not be troubled with.
 func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
 	policy := o.gate.Policy()
-	switch {
-	case send.Purpose == store.Private, send.Purpose == store.Mirrored && !to.Address.IsGroup():
-		if !policy.IsAdminChat(to.Address) {
-			return chat.NotAllowed.Errorf("%s is no longer an admin", to.Address), nil
-		}
-	case send.Purpose != store.Approved:
-		if err := policy.MayWrite(to.Address).Err(); err != nil {
-			return err, nil
-		}
+	if err := policy.MayWrite(to.Address).Err(); err != nil && send.Purpose != store.Approved {
+		return err, nil
 	}
 	// Each first message that WhatsApp has to refuse can prolong its restriction.
 	if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() && !policy.IsSelf(to.Address) {
@@ -193,8 +186,8 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 		if failure == nil {
 			return errors.Join(keepCopy(tx, send, to, sent), o.archive(tx, send, to, sent))
 		}
-		// Whoever posted it has been told "queued" and has gone.
-		if send.Purpose == store.Approved || isModels(send.Purpose) && time.Since(send.PostedAt) > Patience {
+		// Whoever posted it may have been told "queued", or never have waited.
+		if send.Purpose == store.Approved || rules[send.Purpose].fromModel && !o.isAwaited(send.MessageID) {
 			return o.Warn(tx, "unsent "+string(to.Address.JID), time.Now().Add(-time.Minute),
 				fmt.Sprintf("A message to %s was not sent: %s", markup.Line(to.Label(), 60), failure.Message))
 		}
@@ -246,10 +239,28 @@ func (o *Outbox) Copy(to, _ chat.Address, id string) (sent []byte, err error) {
 	return sent, err
 }
 
+// MayResend reports whether someone who asks for a message again may hear it now.
+func (o *Outbox) MayResend(to, requester chat.Address, id string) bool {
+	if o.gate.Policy().IsSelf(requester) {
+		return true
+	}
+	return o.db.View(func(tx *store.Tx) error {
+		send, found, err := tx.Send(id)
+		if !found {
+			return cmp.Or(err, chat.NotFound.Errorf("no such send"))
+		}
+		in, err := tx.Peer(send.Chat)
+		if err != nil || !in.Address.Is(to) {
+			return cmp.Or(err, chat.NotFound.Errorf("it went to another chat"))
+		}
+		return o.permit(send.Purpose, to, []chat.Address{requester})
+	}) == nil
+}
+
 // archive stores what was sent, since WhatsApp does not echo it to its sender.
 func (o *Outbox) archive(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) error {
 	policy, out := o.gate.Policy(), send.Content
-	if !policy.Keeps(to.Address) || out.Kind == chat.Reaction {
+	if !policy.Keeps(to.Address) || !rules[send.Purpose].archived || out.Kind == chat.Reaction {
 		return nil
 	}
 	m := chat.Message{

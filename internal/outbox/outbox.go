@@ -5,7 +5,7 @@
 // derived from the caller's own. So a repeated call posts nothing, and a send
 // that is repeated after a crash or a lost acknowledgement carries the same id,
 // which the phone shows once. A courier for each chat sends in order, and checks
-// the right to send just before each attempt.
+// at each attempt who would hear it (audience.go).
 package outbox
 
 import (
@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"whatsapp-channel/access"
@@ -35,6 +36,7 @@ type Outbox struct {
 
 	posted   store.Signal
 	finished store.Signal
+	awaited  sync.Map // the ids whose outcome a call is waiting to report
 }
 
 // New returns an Outbox. Nothing leaves it until Run is called.
@@ -67,24 +69,33 @@ func Posted(tx *store.Tx, call string) (ids []string, err error) {
 }
 
 // Post queues a letter and returns its message ids. A letter whose call has been
-// posted before is not queued again.
+// posted before is not queued again. Of one that its chat may not hear, a model's
+// fails with ErrNeedsYes, and this program's own is dropped.
 func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	if l.Call == "" {
 		l.Call = rand.Text()
 	} else if ids, err := Posted(tx, l.Call); len(ids) > 0 || err != nil {
 		return ids, err
 	}
-	if isModels(l.Purpose) {
+	fromModel := rules[l.Purpose].fromModel
+	purpose, ok, err := o.purposeFor(tx, l)
+	switch {
+	case err == nil && !ok && fromModel:
+		return nil, cmp.Or(o.gate.Policy().MayWrite(l.To.Address).Err(), ErrNeedsYes)
+	case !ok:
+		return nil, err
+	case fromModel:
 		if err := checkCap(tx, l.To, len(l.Parts)); err != nil {
 			return nil, err
 		}
 	}
 	ids := make([]string, len(l.Parts))
-	for n := range l.Parts {
+	for n, part := range l.Parts {
+		if fromModel || l.Purpose == store.Approved {
+			part = disclaim(part)
+		}
 		ids[n] = ID(l.Call, n)
-		err := tx.Post(store.Send{
-			Chat: l.To.Key, MessageID: ids[n], Purpose: l.Purpose, Session: l.Session, Prompt: l.Prompt, Content: &l.Parts[n],
-		})
+		err := tx.Post(store.Send{Chat: l.To.Key, MessageID: ids[n], Purpose: purpose, Session: l.Session, Prompt: l.Prompt, Content: &part})
 		if err != nil {
 			return nil, err
 		}
@@ -92,9 +103,6 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	tx.OnCommit(o.posted.Fire)
 	return ids, nil
 }
-
-// isModels reports whether a send holds a model's words, and not this program's.
-func isModels(p store.Purpose) bool { return p == store.Answer || p == store.Mirrored }
 
 // Say posts a few words of this program's own. Any that it has borrowed from a
 // message are named, so that they are sent but not kept.
@@ -136,7 +144,7 @@ func (o *Outbox) TellAdmins(tx *store.Tx, text string, borrowed ...string) error
 		return err
 	}
 	for _, admin := range admins {
-		if err := o.Say(tx, admin, store.Private, text, borrowed...); err != nil {
+		if err := o.Say(tx, admin, store.Detail, text, borrowed...); err != nil {
 			return err
 		}
 	}
@@ -146,7 +154,7 @@ func (o *Outbox) TellAdmins(tx *store.Tx, text string, borrowed ...string) error
 // Warn tells the admins, unless they have been warned on this subject since the
 // given time.
 func (o *Outbox) Warn(tx *store.Tx, subject string, since time.Time, text string) error {
-	if first, err := tx.FirstWarning(subject, since); !first {
+	if first, err := tx.FirstSince(subject, since); !first {
 		return err
 	}
 	o.log.Warn("admins warned", "about", subject)
@@ -162,6 +170,10 @@ const Patience = 8 * time.Second
 func (o *Outbox) Wait(ctx context.Context, ids []string) ([]store.Send, error) {
 	bounded, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
+	for _, id := range ids {
+		o.awaited.Store(id, true)
+		defer o.awaited.Delete(id)
+	}
 	sends := make([]store.Send, len(ids))
 	err := o.db.Await(bounded, &o.finished, func(tx *store.Tx) (bool, error) {
 		done := true
@@ -188,4 +200,9 @@ func (o *Outbox) Drain(ctx context.Context) error {
 		chats, err := tx.UnsentChats()
 		return len(chats) == 0, err
 	})
+}
+
+func (o *Outbox) isAwaited(id string) bool {
+	_, awaited := o.awaited.Load(id)
+	return awaited
 }

@@ -16,21 +16,30 @@ const (
 	pollEvery    = 500 * time.Millisecond
 )
 
-// Ancestors returns the command lines of the processes above this one, nearest
+// A Process is a running program with its command line.
+type Process struct {
+	PID  int
+	Args []string
+}
+
+// Ancestors returns the processes above this one, nearest
 // first. One that cannot be read, such as another user's, is left out.
-func Ancestors() [][]string {
-	var lines [][]string
+func Ancestors() []Process {
+	var ancestors []Process
 	pid := os.Getpid()
 	for range maxAncestors {
 		if pid = parentOf(pid); pid <= 0 {
 			break
 		}
 		if args := commandLine(pid); len(args) > 0 {
-			lines = append(lines, args)
+			ancestors = append(ancestors, Process{pid, args})
 		}
 	}
-	return lines
+	return ancestors
 }
+
+// CommandLine returns a process's arguments, or nil if they cannot be read.
+func CommandLine(pid int) []string { return commandLine(pid) }
 
 // Alive reports whether a process with this id is running. A zombie is not.
 func Alive(pid int) bool { return pid > 0 && running(pid) }

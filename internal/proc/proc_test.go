@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	case "child":
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		fmt.Printf("%q\n", Ancestors()[:2])
+		fmt.Printf("%v\n", Ancestors()[:2])
 		fmt.Println("waited:", WaitParent(ctx))
 	default:
 		m.Run()
@@ -52,7 +52,7 @@ func TestChildSeesItsAncestorsAndItsParentDie(t *testing.T) {
 	pid, lines := parent.Process.Pid, bufio.NewReader(out)
 
 	got, _ := lines.ReadString('\n')
-	if want := fmt.Sprintf("%q\n", [][]string{parent.Args, os.Args}); got != want {
+	if want := fmt.Sprintf("%v\n", []Process{{pid, parent.Args}, {os.Getpid(), os.Args}}); got != want {
 		t.Errorf("got ancestors %s want %s", got, want)
 	}
 	if !Alive(pid) {

@@ -144,6 +144,12 @@ func (e *exam) checkAccess() {
 		e.ok(check, fmt.Sprintf("selfChat %t, %d in admins, %d in allowFrom, %d in allowedGroups",
 			rights.SelfChat, len(rights.Admins), len(rights.AllowFrom), len(rights.AllowedGroups)))
 	}
+	for _, tip := range policy.Tips() {
+		e.ok(check, tip)
+	}
+	for _, lapse := range policy.Lapses() {
+		e.add(Warning, check, lapse.String(), "")
+	}
 	// The status knows too which numbers WhatsApp has not heard of.
 	for _, warning := range e.status.Warnings {
 		if detail, ok := strings.CutPrefix(warning, e.Dir.Access()); ok {

@@ -41,6 +41,10 @@ const (
 // DefaultAccess is access.json unless an option says otherwise.
 const DefaultAccess = `{"allowFrom": ["+` + AdminNumber + `", "+` + GuestNumber + `"], "admins": ["+` + AdminNumber + `"]}`
 
+// TrustingAccess is DefaultAccess with the guest's chat trusted.
+const TrustingAccess = `{"allowFrom": ["+` + AdminNumber + `", "+` + GuestNumber + `"], "admins": ["+` + AdminNumber + `"], ` +
+	`"trustedChats": ["+` + GuestNumber + `"]}`
+
 const (
 	// patience allows for the race detector on a busy machine.
 	patience = 20 * time.Second

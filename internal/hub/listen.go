@@ -1,0 +1,73 @@
+package hub
+
+import (
+	"context"
+	"strings"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/store"
+)
+
+// opensGroup reports whether m is an admin's /listen in a group that is not allowed yet.
+func opensGroup(policy *access.Policy, m chat.Message) bool {
+	if !m.Chat.IsGroup() || !policy.IsAdminChat(m.Sender) || policy.MayWrite(m.Chat).Allowed {
+		return false
+	}
+	c, _ := commandIn(m, chat.Admin)
+	return c == command{name: "listen"}
+}
+
+// learnMembers asks WhatsApp who is in the groups that these messages would open.
+// Such a group has often just been made, and the archive may not know it yet.
+func (h *Hub) learnMembers(ctx context.Context, messages []chat.Message) error {
+	policy := h.gate.Policy()
+	for _, m := range messages {
+		if !opensGroup(policy, m) {
+			continue
+		}
+		if group, err := h.link.Group(ctx, m.Chat.JID); err == nil { // else the archive's list decides
+			if err := h.applyUpdates(ctx, []chat.Update{group}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// listen does /listen.
+func (h *Hub) listen(tx *store.Tx, in store.Peer, argument string) (string, error) {
+	on := argument == ""
+	if !on && !strings.EqualFold(argument, "off") {
+		return "It is /listen, or /listen off.", nil
+	}
+	people, err := outbox.People(tx, in)
+	if err != nil {
+		return "", err
+	}
+	allowed := h.policy.MayWrite(in.Address).Allowed
+	if !allowed && !h.policy.OnlyAdmins(people) {
+		return "That group has other people in it, so /listen does not open it. To let them write to Claude as guests, " +
+			"run at the computer: whatsapp-channel access allow " + in.Address.String(), nil
+	}
+	err = h.gate.Edit(func(f *access.File) error {
+		f.SetListening(in.Address, on)
+		if allowed {
+			return nil
+		}
+		return f.Allow(in.Address.JID, access.Write)
+	})
+	if err != nil {
+		return "⚠️ access.json was not changed: " + chat.AsError(err).Message, nil
+	}
+	h.policy = h.gate.Policy()
+	h.log.Info("access changed", "who", in.Address, "listen", on)
+	switch {
+	case on:
+		return "Everything in this chat now goes to Claude. /listen off ends that.", nil
+	case h.policy.NeedsAddressing(in.Address):
+		return "Claude now gets only what begins with @claude, or replies to one of its messages.", nil
+	}
+	return "Claude still gets everything in this chat: it is a direct chat with Claude's own number, or requireMention is off.", nil
+}

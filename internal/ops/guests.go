@@ -1,0 +1,43 @@
+package ops
+
+import (
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/store"
+)
+
+// reveal must come before a result shows messages. It notes any guest among their
+// authors against the caller's conversation.
+func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
+	guest, err := hub.GuestAmong(tx, c.policy, messages...)
+	if guest.Name == "" {
+		return err
+	}
+	return c.Process.Conversation(c.Dir).NoteGuest(c.Dir, guest)
+}
+
+// revealNames is reveal for the names that people have chosen for themselves, in
+// their own chats or in one group.
+func (c *call) revealNames(tx *store.Tx, group store.Peer, people []store.Peer) error {
+	var names []store.Message
+	for _, p := range people {
+		if p.Name == "" || p.Saved {
+			continue
+		}
+		name := store.Message{SenderKey: p.Key, Message: chat.Message{Chat: p.Address, Sender: p.Address}}
+		if group.Address.IsGroup() {
+			name.Chat = group.Address
+		}
+		names = append(names, name)
+	}
+	return c.reveal(tx, names...)
+}
+
+// revealed is message for one whose file the result hands over.
+func (c *call) revealed(id string) (store.Message, error) {
+	m, err := c.message(id)
+	if err != nil {
+		return m, err
+	}
+	return m, c.DB.View(func(tx *store.Tx) error { return c.reveal(tx, m) })
+}

@@ -1,0 +1,47 @@
+package outbox
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// Every prompt begins with one of these headings, and no model's text does.
+const (
+	PermissionHeading = "🔐 Permission request"
+	DraftHeading      = "📝 Draft"
+	AccessHeading     = "🔑 Access change"
+	HeldHeading       = "🕰️ Held messages"
+)
+
+// Headings lists them.
+var Headings = []string{PermissionHeading, DraftHeading, AccessHeading, HeldHeading}
+
+// notAPrompt goes above a model's text that an admin could take for a prompt.
+const notAPrompt = Mark + " _Claude wrote what follows. It is not a prompt._\n"
+
+// promptLike matches a heading's sign, or one like it, before the first word; the
+// lock anywhere; and the words that ask for a code.
+var promptLike = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\PL*(\[.*?\]\PL*)?[🔒🔏🔓🔑🗝📝🕰]|🔐|(?i:\byes\PL+\pL{5}\PL+or\PL+no\b)`)
+})
+
+// Disclaimed returns a model's text in a form that cannot pass for a prompt.
+func Disclaimed(text string) string {
+	// The pattern is slow, and every match has one of these.
+	suspect := strings.ContainsAny(text, "🔐🔒🔏🔓🔑🗝📝🕰") || strings.Contains(strings.ToLower(text), "yes")
+	if !suspect || !promptLike().MatchString(text) {
+		return text
+	}
+	return notAPrompt + strings.TrimPrefix(text, Mark+" ")
+}
+
+// disclaim is Disclaimed for a whole message.
+func disclaim(part chat.Outgoing) chat.Outgoing {
+	if part.Kind != chat.Reaction {
+		part.Text = Disclaimed(part.Text)
+	}
+	return part
+}
