@@ -2,6 +2,7 @@ package access
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -37,7 +38,7 @@ func (p *Policy) OpenFile(path, project string) (f *os.File, inRoots bool, err e
 	}
 	// This comes before the open: closing one of our databases would drop the
 	// locks that this process holds on it.
-	switch private, err := p.isPrivate(line); {
+	switch private, err := isPrivate(p.dir, line); {
 	case err != nil:
 		return nil, false, chat.Unavailable.Errorf("cannot tell whether %q belongs to the state folder: %v", path, err)
 	case private:
@@ -90,19 +91,19 @@ func holdsHome(dir string) bool {
 }
 
 // isPrivate reports whether a file belongs to the state folder outside inbox/.
-func (p *Policy) isPrivate(line lineage) (bool, error) {
-	state, inbox := line.find(string(p.dir)), line.find(p.dir.Inbox())
+func isPrivate(dir config.Dir, line lineage) (bool, error) {
+	state, inbox := line.find(string(dir)), line.find(dir.Inbox())
 	if state >= 0 && (inbox < 0 || inbox >= state) {
 		return true, nil
 	}
 	// It may also have a second name there: a hard link, or the target of a link.
 	private := false
-	err := fs.WalkDir(os.DirFS(string(p.dir)), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch path := p.dir.Join(name); {
+	err := fs.WalkDir(os.DirFS(string(dir)), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch path := dir.Join(name); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return err
-		case path == p.dir.Inbox():
+		case path == dir.Inbox():
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
@@ -113,6 +114,61 @@ func (p *Policy) isPrivate(line lineage) (bool, error) {
 		return nil
 	})
 	return private, err
+}
+
+// CheckRoot refuses a folder in which an agent, which reads there unasked, would
+// have the user's keys or the account's.
+func CheckRoot(dir config.Dir, folder string) error {
+	if holdsHome(folder) {
+		return fmt.Errorf("%s is the home folder or above it, where ~/.ssh and all else could be read unasked", folder)
+	}
+	if line, _ := lineageOf(folder); line.find(string(dir)) >= 0 {
+		return fmt.Errorf("%s belongs to the state folder, which holds the account's keys", folder)
+	}
+	return nil
+}
+
+// TouchesState reports whether a path leads to the state folder outside inbox/,
+// or to a folder above it. One that leads nowhere does not.
+func TouchesState(dir config.Dir, path string) bool {
+	line, err := lineageOf(path)
+	if err != nil {
+		return false
+	}
+	private, err := isPrivate(dir, line)
+	state, _ := lineageOf(string(dir))
+	return private || err != nil || state.find(path) >= 0
+}
+
+// ReachesState is TouchesState for a search from path that follows every link.
+func ReachesState(dir config.Dir, path string) bool {
+	if TouchesState(dir, path) {
+		return true
+	}
+	state, _ := lineageOf(string(dir))
+	searched := map[string]bool{}
+	var search func(folder string) bool
+	search = func(folder string) bool {
+		if searched[folder] {
+			return false
+		}
+		searched[folder] = true
+		entries, _ := os.ReadDir(folder) // what we cannot list, the agent cannot either
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			path := filepath.Join(folder, entry.Name())
+			if entry.Type().IsRegular() {
+				return false
+			}
+			if entry.IsDir() {
+				return search(path)
+			}
+			target, err := lineageOf(path)
+			// A link to inbox/ counts too, since .. leads on from there.
+			return err == nil && (target.find(string(dir)) >= 0 || state.find(path) >= 0 || target[0].info.IsDir() && search(target[0].path))
+		})
+	}
+	start, err := lineageOf(path)
+	return err == nil && start[0].info.IsDir() && search(start[0].path)
 }
 
 // A lineage is a file, with links resolved, and then each folder above it.

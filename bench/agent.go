@@ -12,6 +12,7 @@ import (
 const instantAgent = `
 case $1 in --version) echo "2.1.300 (Claude Code)"; exit;; esac
 while read -r line; do
+	case $line in *'"subtype":"initialize"'*) continue;; esac
 	echo '{"type":"system","subtype":"init","session_id":"only"}'
 	echo '{"type":"user","uuid":'"${line##*\"uuid\":}"
 	echo '{"type":"result","result":"pong"}'
@@ -22,7 +23,7 @@ done`
 func agent(t watest.TB) {
 	const chats, turns = 6, 50 // a chat's turns stay under its cap of 60 a minute
 	w := start(t, watest.NoAccess())
-	w.SetConfig(fmt.Sprintf(`{"agent": {"command": ["sh", "-c", %q, "claude"]}}`, instantAgent))
+	w.SetConfig(fmt.Sprintf(`{"agent": {"root": %q, "command": ["sh", "-c", %q, "claude"]}}`, w.Temp, instantAgent))
 	w.Serve("--agent", "claude")
 	var times []time.Duration
 	for n := range chats {

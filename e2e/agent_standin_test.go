@@ -22,6 +22,7 @@ const standIn = `
 case $1 in --version) echo "${STAND_IN_VERSION:-2.1.300} (Claude Code)"; exit;; esac
 for arg; do case $arg in --resume=*) resumed=${arg#*=};; esac; done
 while read -r line; do
+	case $line in *'"subtype":"initialize"'*) continue;; esac
 	case $line in *block*) read -r _ < "$HOME/gate";; esac
 	n=$((n + 1))
 	echo '{"type":"system","subtype":"init","session_id":"first"}'
@@ -39,7 +40,7 @@ func installStandIn(t *testing.T, w *watest.World) {
 	if err := os.WriteFile(script, []byte(standIn), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	w.SetConfig(`{"agent": {"command": ["sh", "` + script + `"]}}`)
+	w.SetConfig(`{"agent": {"root": "` + w.Bin + `", "command": ["sh", "` + script + `"]}}`)
 }
 
 // makeGate returns what lets the stand-in go on from a message with "block" in it.

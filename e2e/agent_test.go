@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -120,9 +121,14 @@ func (w agentWorld) has(name string) bool {
 // process and its parent.
 func (w agentWorld) runLong(name string) (pids []int) {
 	w.t.Helper()
-	w.Admin.Send("yes " + codeIn(w.t, w.order("run echo $$ $PPID > "+name+"; exec tail -f README", "🔐")))
+	file := filepath.Join(w.shop, name)
+	w.Admin.Send("yes " + codeIn(w.t, w.order("run echo $$ $PPID > "+name+"; exec tail -f "+file, "🔐")))
 	w.Eventually("the command to start", func() bool {
-		data, _ := os.ReadFile(filepath.Join(w.shop, name))
+		if w.kind == clients.Codex && runtime.GOOS == "linux" { // its sandbox numbers processes afresh
+			pids = findCommand("tail\x00-f\x00" + file + "\x00")
+			return pids != nil
+		}
+		data, _ := os.ReadFile(file)
 		pids = nil
 		for _, word := range strings.Fields(string(data)) {
 			pid, _ := strconv.Atoi(word)
@@ -131,6 +137,26 @@ func (w agentWorld) runLong(name string) (pids []int) {
 		return len(pids) == 2
 	})
 	return pids
+}
+
+// findCommand returns the process with this command line, and the Codex above it.
+func findCommand(line string) []int {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if textOf("/proc/"+entry.Name()+"/cmdline") != line {
+			continue
+		}
+		for above := entry.Name(); above != ""; {
+			if strings.Contains(textOf("/proc/"+above+"/cmdline"), "\x00app-server") {
+				command, _ := strconv.Atoi(entry.Name())
+				client, _ := strconv.Atoi(above)
+				return []int{command, client}
+			}
+			_, rest, _ := strings.Cut(textOf("/proc/"+above+"/status"), "PPid:\t")
+			above, _, _ = strings.Cut(rest, "\n")
+		}
+	}
+	return nil
 }
 
 func (w agentWorld) waitGone(pids []int) {

@@ -25,9 +25,11 @@ func TestServiceWithSystemd(t *testing.T) {
 	plantScript(t, w, "my-codex", "")
 	w.SetConfig(`{"agent": {"command": "my-codex", "root": "~/nowhere"}}`)
 	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "nowhere is not a folder")
+	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
+	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "is the home folder", "agent.root")
 	wantGone(t, unit)
 
-	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
+	w.SetConfig(`{"agent": {"command": "my-codex", "root": "` + w.Temp + `"}}`)
 	plantScript(t, w, "systemctl", `cd "$HOME"
 case $2 in
 is-active) cat state; grep -qx active state; exit ;;

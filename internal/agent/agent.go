@@ -39,6 +39,8 @@ const (
 	mostWarm    = 4
 	// retryPause is the wait before asking again of a hub that is halted.
 	retryPause = time.Second
+	// lockFile is held by the agent that runs.
+	lockFile = "agent.lock"
 )
 
 // An Agent serves the chats of one state folder.
@@ -76,7 +78,7 @@ func New(node *holder.Node, backend *Backend) (*Agent, error) {
 	if err := node.Dir().Create(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(node.Dir().Join("agent.lock"))
+	lock := flock.New(node.Dir().Join(lockFile))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
 	}
@@ -107,6 +109,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer a.client.Close()
 	defer a.work.Wait()
 	a.work.Go(func() { a.client.Stay(ctx) })
+	a.work.Go(func() { a.eraseOnRequest(ctx) })
 	if at := a.backend.settings.Memory; at != "" {
 		a.work.Go(func() { a.rememberDaily(ctx, at) })
 	}
@@ -157,6 +160,11 @@ func (a *Agent) enqueue(ctx context.Context, from hub.Origin, do job) {
 		a.work.Go(func() { l.run(ctx) })
 	}
 	l.chat, l.queue = from.Chat, append(l.queue, do)
+	l.rouse()
+}
+
+// rouse tells a lane that its queue has grown.
+func (l *lane) rouse() {
 	select {
 	case l.wake <- struct{}{}:
 	default:

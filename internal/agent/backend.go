@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
@@ -83,11 +84,20 @@ func installed(name string) bool {
 
 // Root returns the folder of a chat that has chosen none.
 func (b *Backend) Root() (string, error) {
-	root, err := findFolder(cmp.Or(b.settings.Root, "."), "")
+	root, err := b.findRoot(cmp.Or(b.settings.Root, "."), "")
 	if err != nil {
-		return "", chat.Invalid.Errorf("the agent cannot work there: %v. Set agent.root in %s", err, b.dir.Config())
+		return "", chat.Invalid.Errorf("the agent cannot work there: %v. Start it in a project's folder, or set agent.root in %s", err, b.dir.Config())
 	}
 	return root, nil
+}
+
+// findRoot is findFolder for a folder in which a model is to have tools.
+func (b *Backend) findRoot(path, base string) (string, error) {
+	folder, err := findFolder(path, base)
+	if err != nil {
+		return "", err
+	}
+	return folder, access.CheckRoot(b.dir, folder)
 }
 
 // servesGuests is false for Codex, which gives every thread the user's AGENTS.md,
@@ -119,6 +129,7 @@ var errThreadGone = errors.New("the thread no longer exists")
 // come from any goroutine.
 type supervisor interface {
 	began(thread string) error
+	photos() []string // the paths of those that came with the message
 	uses(ctx context.Context, tool string, input json.RawMessage)
 	approves(ctx context.Context, tool string, input json.RawMessage) bool
 	answers(ctx context.Context, q question) (answer string, ok bool)
@@ -136,6 +147,7 @@ type question struct {
 type unattended struct{}
 
 func (unattended) began(string) error                                     { return nil }
+func (unattended) photos() []string                                       { return nil }
 func (unattended) uses(context.Context, string, json.RawMessage)          {}
 func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
 func (unattended) answers(context.Context, question) (string, bool)       { return "", false }
@@ -150,9 +162,12 @@ func (b *Backend) start(ctx context.Context, job brief) (child, error) {
 // launch starts the program in a brief's folder. Without one it starts at the top
 // of the disk: a model is told where it is, and that path names no user or project.
 func (b *Backend) launch(job brief, args, env []string) (*process, error) {
-	folder, err := findFolder(cmp.Or(job.folder, filepath.VolumeName(string(b.dir))+string(filepath.Separator)), "")
-	if err != nil { // exec would blame the program
-		return nil, fmt.Errorf("%w. Choose another with /root PATH", err)
+	folder := filepath.VolumeName(string(b.dir)) + string(filepath.Separator)
+	if job.folder != "" { // it comes from a record, and may have gone or become a link
+		var err error
+		if folder, err = b.findRoot(job.folder, ""); err != nil {
+			return nil, fmt.Errorf("%w. Choose another with /root PATH", err)
+		}
 	}
 	cmd := exec.Command(b.command[0], slices.Concat(b.command[1:], args)...)
 	cmd.Dir = folder

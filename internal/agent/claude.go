@@ -45,7 +45,10 @@ func checkClaude(ctx context.Context, command []string) error {
 }
 
 // claude is Claude Code, speaking stream-json.
-type claude struct{ *process }
+type claude struct {
+	*process
+	guard guard
+}
 
 func startClaude(b *Backend, job brief) (child, error) {
 	args := []string{
@@ -81,7 +84,10 @@ func startClaude(b *Backend, job brief) (child, error) {
 	if err != nil {
 		return nil, err
 	}
-	return claude{p}, nil
+	if job.folder != "" {
+		p.send(object{"type": "control_request", "request_id": guardID, "request": guardRequest})
+	}
+	return claude{p, guard{b.dir, job.folder}}, nil
 }
 
 // A claudeLine has the fields that we use of every kind of line.
@@ -99,6 +105,10 @@ type claudeLine struct {
 		Subtype string
 		Tool    string `json:"tool_name"`
 		Input   json.RawMessage
+	}
+	Response struct {
+		RequestID string `json:"request_id"`
+		Error     string
 	}
 	IsError bool `json:"is_error"`
 	Result  string
@@ -142,6 +152,10 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 			}
 		case "control_request":
 			open.open(ctx, line.RequestID, func(ctx context.Context) { c.respond(ctx, line, s) })
+		case "control_response":
+			if line.Response.RequestID == guardID && line.Response.Error != "" {
+				return true, errors.New("claude would not let its tool calls be checked: " + line.Response.Error)
+			}
 		case "control_cancel_request":
 			open.withdraw(line.RequestID)
 		case "result":
@@ -169,6 +183,8 @@ func (line claudeLine) failure() error {
 func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
 	response := object{"request_id": line.RequestID, "subtype": "success"}
 	switch request := line.Request; {
+	case request.Subtype == "hook_callback":
+		response["response"] = c.guard.decide(request.Input)
 	case request.Subtype != "can_use_tool":
 		response["subtype"], response["error"] = "error", "not supported over WhatsApp"
 	case request.Tool == "AskUserQuestion":

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -46,33 +47,47 @@ func startCodex(ctx context.Context, b *Backend, job brief) (child, error) {
 	return c, nil
 }
 
-func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
+func (c *codex) greet(ctx context.Context) error {
 	hello := object{"clientInfo": object{"name": "whatsapp-channel", "version": "1"}, "capabilities": object{"experimentalApi": true}}
 	if err := c.call(ctx, "initialize", hello, new(object)); err != nil {
 		return err
 	}
 	c.send(object{"method": "initialized"})
+	return nil
+}
+
+func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
+	if err := c.greet(ctx); err != nil {
+		return err
+	}
 
 	// Whatever the user has set for the terminal, a change needs a phone's yes.
-	params := object{"sandbox": "read-only", "approvalPolicy": "on-request", "approvalsReviewer": "user"}
+	params := object{"approvalPolicy": "on-request", "approvalsReviewer": "user"}
 	if job.folder == "" {
 		settings, err := c.withoutTools(ctx)
 		if err != nil {
 			return err
 		}
+		params["sandbox"] = "read-only"
 		params["config"], params["environments"], params["baseInstructions"] = settings, []any{}, job.instructions
 	} else {
 		server, err := b.server(job.folder)
 		if err != nil {
 			return err
 		}
+		if err := os.MkdirAll(b.dir.Inbox(), 0o700); err != nil {
+			return err
+		}
 		server["enabled"], server["required"], server["disabled_tools"] = true, true, []string{ops.Wait.Name}
 		params["config"] = object{
 			"mcp_servers." + ourServer:                 server,
+			"permissions." + codexProfile:              readOnlyProfile(b.dir),
+			"features.exec_permission_approvals":       true,  // the one way for a command to ask for the network
 			"features.goals":                           false, // a goal would begin turns that no message has asked for
 			"features.default_mode_request_user_input": true,  // else it can ask questions only while it plans
 		}
-		params["cwd"], params["developerInstructions"] = job.folder, job.instructions
+		params["permissions"] = codexProfile
+		params["cwd"], params["developerInstructions"] = job.folder, job.instructions+codexInstructions
 	}
 	if job.model != "" {
 		params["model"] = job.model
@@ -149,6 +164,9 @@ func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, e
 		return "", err
 	}
 	input := []object{{"type": "text", "text": skillMention().ReplaceAllString(prompt, `\u0024$1`)}}
+	for _, path := range s.photos() {
+		input = append(input, object{"type": "localImage", "path": path})
+	}
 	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": input}), s)
 }
 

@@ -142,9 +142,9 @@ func (a *Agent) changeRoot(r *record, path string) (string, error) {
 	if path == "" {
 		return "Folder: " + a.folderOf(r), nil
 	}
-	folder, err := findFolder(path, a.folderOf(r))
+	folder, err := a.backend.findRoot(path, a.folderOf(r))
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%w. Give a project's folder", err)
 	}
 	answer := "Folder: " + folder
 	if folder != a.folderOf(r) && r.Admins.ID != "" {

@@ -13,6 +13,9 @@ const (
 		"Permission requests go to an admin's phone. image_path in meta is a photo that you can read. " +
 		"If an earlier message was left unfinished, do not take it up again unless you are asked to."
 
+	codexInstructions = " A command run with require_escalated has no network here. For the network, use with_additional_permissions, " +
+		"and name there also the folders that the command writes to."
+
 	guestInstructions = anyChat +
 		"You are talking with a guest. You can only converse: you have no tools, and cannot see photos, files or other chats. " +
 		"Say nothing about the computer or the account that you run on."

@@ -33,6 +33,9 @@ type record struct {
 	Admins thread   `json:"admins,omitzero"`
 	Guests thread   `json:"guests,omitzero"`
 	Kept   []thread `json:"kept,omitempty"` // the admins' earlier threads, newest first
+	// Transcripts has every thread that the agent began here, dropped ones too, so
+	// that Erase can find them.
+	Transcripts []transcript `json:"transcripts"`
 
 	dir string
 }
@@ -61,13 +64,8 @@ func (a *Agent) load(from hub.Origin) (*record, error) {
 	if early := filepath.Join(filepath.Dir(r.dir), string(from.Chat.LID)); from.Chat.LID != "" && !exists(r.dir) && exists(early) {
 		r.dir = early
 	}
-	path := filepath.Join(r.dir, recordFile)
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, r)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read %s: %w. Mend it, or delete it to start afresh", path, err)
+	if err := r.read(); err != nil {
+		return nil, err
 	}
 	for _, role := range roles {
 		if t := r.thread(role); t.ID != "" && t.Backend != a.backend.Name {
@@ -75,6 +73,26 @@ func (a *Agent) load(from hub.Origin) (*record, error) {
 		}
 	}
 	return r, nil
+}
+
+func (r *record) read() error {
+	path := filepath.Join(r.dir, recordFile)
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, r)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read %s: %w. Mend it, or delete it to start afresh", path, err)
+	}
+	if r.Transcripts == nil { // a record without the list knows only the threads that it keeps
+		r.Transcripts = []transcript{}
+		for _, t := range append([]thread{r.Admins, r.Guests}, r.Kept...) {
+			if t.ID != "" {
+				r.Transcripts = append(r.Transcripts, transcript{ID: t.ID, Backend: t.Backend})
+			}
+		}
+	}
+	return nil
 }
 
 func exists(path string) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,6 +87,7 @@ type turn struct {
 	role   chat.Role
 	record *record
 	folder string
+	meta   map[string]string
 }
 
 func (t *turn) run(ctx context.Context, e hub.Event) (answer string, err error) {
@@ -98,7 +100,7 @@ func (t *turn) run(ctx context.Context, e hub.Event) (answer string, err error) 
 	if t.record, err = t.load(t.from); err != nil {
 		return "", err
 	}
-	t.folder = t.folderOf(t.record)
+	t.folder, t.meta = t.folderOf(t.record), e.Meta
 	answer, err = t.prompt(ctx, e.JSON())
 	if errors.Is(err, errThreadGone) {
 		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
@@ -136,8 +138,20 @@ func (t *turn) began(id string) error {
 			thread.Root = t.folder
 		}
 	}
+	if thread.ID != id {
+		t.record.Transcripts = append(t.record.Transcripts, transcript{id, t.backend.Name, homeOf(t.backend.Name)})
+	}
 	thread.ID, thread.Active = id, time.Now()
 	return t.record.save()
+}
+
+func (t *turn) photos() (paths []string) {
+	for _, key := range slices.Sorted(maps.Keys(t.meta)) {
+		if strings.HasPrefix(key, "image_path") {
+			paths = append(paths, t.meta[key])
+		}
+	}
+	return paths
 }
 
 func (t *turn) uses(ctx context.Context, tool string, input json.RawMessage) {

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/access"
+	"whatsapp-channel/internal/agent"
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
@@ -56,7 +58,11 @@ func (a *app) remove() *cobra.Command {
 	var erase bool
 	cmd := command("remove WHO", "Take away all of a person's or group's rights", "access remove +15555550142 --erase", 1, anyWords,
 		func(ctx context.Context, args []string) error {
-			changed, err := holder.Call(ctx, a.client, ops.Remove, ops.WhoArgs{Who: strings.Join(args, " ")})
+			who := strings.Join(args, " ")
+			changed, err := holder.Call(ctx, a.client, ops.Remove, ops.WhoArgs{Who: who})
+			if erase && chat.NotFound.Is(err) {
+				return a.eraseLeftovers(ctx, who, err)
+			}
 			if err != nil {
 				return err
 			}
@@ -64,13 +70,13 @@ func (a *app) remove() *cobra.Command {
 				fmt.Println(changed)
 			}
 			if changed.Hidden && !erase && !a.json && isTerminal(os.Stdin) {
-				if erase, err = confirm(ctx, "The chat is now hidden. Erase its stored messages too?", false); !erase {
+				if erase, err = confirm(ctx, "The chat is now hidden. Erase its stored messages, and any agent's notes and threads, too?", false); !erase {
 					return err
 				}
 			}
 			var said ops.Text
 			if erase && changed.ID != "*" {
-				said, err = holder.Call(ctx, a.client, ops.Erase, ops.WhoArgs{Who: string(changed.ID)})
+				said, err = a.eraseChat(ctx, changed.ID)
 			} else if changed.Hidden {
 				said = "The chat is now hidden. To erase its stored messages, run this again with --erase."
 			}
@@ -81,6 +87,36 @@ func (a *app) remove() *cobra.Command {
 			}
 			return a.print(said, err)
 		})
-	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, without asking")
+	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, and the agent's notes and threads for it, without asking")
 	return cmd
+}
+
+const agentErased = "The agent's notes and threads for the chat are erased."
+
+// eraseChat erases all that the archive and the agent keep of a chat.
+func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {
+	said, err := holder.Call(ctx, a.client, ops.Erase, ops.WhoArgs{Who: string(id)})
+	if err != nil {
+		return "", err
+	}
+	erased, err := agent.Erase(ctx, a.dir, string(id))
+	if erased != "" {
+		said += " " + agentErased
+	}
+	return said, err
+}
+
+// eraseLeftovers erases what the agent keeps of a chat that has neither rights nor
+// messages. If it keeps nothing, the error is notFound.
+func (a *app) eraseLeftovers(ctx context.Context, who string, notFound error) error {
+	erased, err := agent.Erase(ctx, a.dir, who)
+	switch {
+	case err != nil:
+		return err
+	case erased == "":
+		return notFound
+	case a.json:
+		return a.print(ops.Changed{OK: true, ID: erased}, nil)
+	}
+	return a.print(ops.Text(agentErased), nil)
 }

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/config"
+)
+
+// codexProfile names the permissions of a Codex thread that has tools.
+const codexProfile = "whatsapp-channel"
+
+// readOnlyProfile has Codex's sandbox hide the state folder outside inbox/.
+// To keep it hidden, Codex leaves even an approved command in the sandbox, where it
+// may write but has no network unless it has asked for that.
+//
+// On Linux the sandbox hides inbox/ too, since it shows a folder inside a hidden one
+// only if that is writable. So a photo goes with its message.
+func readOnlyProfile(dir config.Dir) object {
+	if resolved, err := filepath.EvalSymlinks(string(dir)); err == nil {
+		dir = config.Dir(resolved)
+	}
+	return object{"extends": ":read-only", "filesystem": object{string(dir): "deny", dir.Inbox(): "read"}}
+}
+
+const (
+	guardID = "guard"
+	// guardSeconds is longer than any search of a project, since a call whose hook
+	// has timed out goes ahead.
+	guardSeconds = 24 * 60 * 60
+)
+
+// guardRequest has Claude Code show us each tool call before it runs.
+var guardRequest = object{
+	"subtype": "initialize",
+	"hooks":   object{"PreToolUse": []object{{"hookCallbackIds": []string{guardID}, "timeout": guardSeconds}}},
+}
+
+// A guard makes Claude Code ask before a call that could read the state folder.
+// Its permission rules cannot: they make no exception for inbox/, and go by the
+// paths that a command names.
+type guard struct {
+	dir  config.Dir
+	root string
+}
+
+// A guardedCall has the fields by which any tool names what it reads.
+type guardedCall struct {
+	Cwd   string
+	Tool  string `json:"tool_name"`
+	Input struct {
+		Command, Path, Pattern string
+		File                   string `json:"file_path"`
+		Notebook               string `json:"notebook_path"`
+	} `json:"tool_input"`
+}
+
+// decide returns the hook's answer. An empty one leaves the call to the usual rules.
+func (g guard) decide(input json.RawMessage) object {
+	var call guardedCall
+	err := json.Unmarshal(input, &call)
+	if strings.HasPrefix(call.Tool, toolName(ourServer, "")) || err == nil && !g.mayReadState(call) { // ours check their own paths
+		return object{}
+	}
+	return object{"hookSpecificOutput": object{
+		"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "This could read WhatsApp's state folder.",
+	}}
+}
+
+func (g guard) mayReadState(call guardedCall) bool {
+	in, cwd := call.Input, cmp.Or(call.Cwd, g.root)
+	touches := func(path string) bool { return access.TouchesState(g.dir, path) }
+	reaches := func(path string) bool { return access.ReachesState(g.dir, path) }
+	switch {
+	case in.Command != "":
+		// There is no telling what a command such as grep -R reads below its folder.
+		return slices.ContainsFunc(pathsIn(in.Command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd)
+	case call.Tool == "Glob" && (filepath.IsAbs(in.Pattern) || strings.HasPrefix(in.Pattern, "~") || strings.Contains(in.Pattern, "..")):
+		return true
+	case call.Tool == "Glob" || call.Tool == "Grep":
+		return slices.ContainsFunc(readings(in.Path, cwd), reaches)
+	}
+	file := cmp.Or(in.File, in.Notebook, in.Path)
+	return file != "" && slices.ContainsFunc(readings(file, cwd), touches)
+}
+
+// readings returns a path in full, both as the system reads it and as a program
+// that trims it and takes out .. before it follows links.
+func readings(path, cwd string) (full []string) {
+	for _, path := range []string{path, strings.TrimSpace(path)} {
+		if expanded, err := config.Expand(path); err == nil {
+			path = expanded
+		}
+		if !filepath.IsAbs(path) {
+			path = cwd + string(filepath.Separator) + path
+		}
+		full = append(full, path, filepath.Clean(path))
+	}
+	slices.Sort(full)
+	return slices.Compact(full)
+}
+
+// pathsIn returns the files that a command plainly names. That is for the commands
+// which the user's own rules allow; for others outside the root, Claude Code asks.
+func pathsIn(command, cwd string) (paths []string) {
+	unquoted := os.ExpandEnv(strings.NewReplacer(`"`, "", "'", "").Replace(command))
+	for _, word := range strings.FieldsFunc(unquoted, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";|&<>()=`", r) }) {
+		for _, path := range readings(word, cwd) {
+			matches, _ := filepath.Glob(path) // a word that is no pattern stands for itself
+			paths = append(append(paths, path), matches...)
+		}
+	}
+	return paths
+}
