@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
@@ -17,28 +18,53 @@ const clearDelay = time.Second
 // rides on the next message's transaction, or follows after clearDelay.
 type buffer struct {
 	store.EventBuffer
-	keys *keys
-	log  *slog.Logger
+	keys   *keys
+	device string // whatsmeow's key for the rows
+	log    *slog.Logger
+
+	// traceless says that the message just handled is in a chat that is not kept.
+	// whatsmeow asks to clear its entry next, and names only the hash.
+	traceless atomic.Bool
 
 	mu      sync.Mutex
-	handled [][32]byte
+	handled []handledEntry
 	timer   *time.Timer // set while a flush is due
 	closed  bool
 
 	flushing sync.Mutex // lets close wait for the timer's flush
 }
 
+// A handledEntry loses its text. The rest stays for two weeks, to know a repeat
+// by, unless it is traceless: then a repeat just fails to decrypt.
+type handledEntry struct {
+	hash      [32]byte
+	traceless bool
+}
+
 func (b *buffer) ClearBufferedEventPlaintext(ctx context.Context, hash [32]byte) error {
 	if err := ctx.Err(); err != nil {
 		return err // no receipt can follow, so the message will come again
 	}
+	b.clearSoon(handledEntry{hash, b.traceless.Swap(false)})
+	return nil
+}
+
+func (b *buffer) clearSoon(entries ...handledEntry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.handled = append(b.handled, hash)
-	if b.timer == nil && !b.closed {
+	b.handled = append(b.handled, entries...)
+	if len(entries) > 0 && b.timer == nil && !b.closed {
 		b.timer = time.AfterFunc(clearDelay, b.flush)
 	}
-	return nil
+}
+
+// clear runs in the transaction that ctx carries.
+func (b *buffer) clear(ctx context.Context, entry handledEntry) error {
+	if !entry.traceless {
+		return b.EventBuffer.ClearBufferedEventPlaintext(ctx, entry.hash)
+	}
+	_, err := b.keys.shared.Exec(ctx, `DELETE FROM whatsmeow_event_buffer WHERE our_jid = $1 AND ciphertext_hash = $2`, b.device, entry.hash[:])
+	return err
 }
 
 func (b *buffer) DoDecryptionTxn(ctx context.Context, decrypt func(context.Context) error) error {
@@ -48,17 +74,15 @@ func (b *buffer) DoDecryptionTxn(ctx context.Context, decrypt func(context.Conte
 	b.mu.Unlock()
 
 	err := b.EventBuffer.DoDecryptionTxn(withLateCommit(ctx), func(ctx context.Context) error {
-		for _, hash := range handled {
-			if err := b.EventBuffer.ClearBufferedEventPlaintext(ctx, hash); err != nil {
+		for _, entry := range handled {
+			if err := b.clear(ctx, entry); err != nil {
 				return err
 			}
 		}
 		return decrypt(ctx)
 	})
 	if err != nil {
-		for _, hash := range handled {
-			_ = b.ClearBufferedEventPlaintext(context.Background(), hash) // only a context can fail it
-		}
+		b.clearSoon(handled...)
 	}
 	return err
 }

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
-
-	"go.mau.fi/whatsmeow/store"
-	"go.mau.fi/whatsmeow/types"
 )
 
 // Left to itself, whatsmeow syncs the disk once for a decryption and again for
@@ -76,14 +73,4 @@ func (k *keys) alongside(ctx context.Context, t task) error {
 	committed := make(chan error, 1)
 	go func() { committed <- k.catchUp(ctx) }()
 	return cmp.Or(safely(ctx, t), <-committed)
-}
-
-// secrets puts a message's secret into the transaction that decrypted it. The
-// secret of a send may join it too, and is committed by the send's next statement.
-type secrets struct {
-	store.MsgSecretStore
-}
-
-func (s secrets) PutMessageSecret(ctx context.Context, in, sender types.JID, id types.MessageID, secret []byte) error {
-	return s.MsgSecretStore.PutMessageSecret(withLateCommit(ctx), in, sender, id, secret)
 }

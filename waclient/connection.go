@@ -36,6 +36,7 @@ type connection struct {
 	peers   peerReceipts
 
 	audiences audiences
+	groups    groupReports
 
 	imported int // the highest progress that a chunk of history claimed; importHistory's own
 }
@@ -46,6 +47,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		handler: h,
 		backlog: newBacklog(l.keys, h),
 		up:      make(chan struct{}),
+		groups:  groupReports{answered: map[chat.JID]bool{}},
 		chores:  chores{added: make(chan struct{}, 1)},
 	}
 	c.handler.Update = func(ctx context.Context, updates []chat.Update) error {
@@ -55,7 +57,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		}
 		return h.Update(ctx, updates)
 	}
-	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.inspect})
+	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
@@ -89,6 +91,7 @@ func (c *connection) run() error {
 		case <-c.up:
 			workers.Go(c.importHistory)
 			workers.Go(c.keepVersionFresh)
+			workers.Go(c.keepSecretsClear)
 			c.chores.run(c.ctx, l.log)
 		case <-time.After(loginTimeout):
 			c.end(errors.New("the login took too long"))
@@ -121,7 +124,9 @@ func (c *connection) handle(event any) bool {
 	switch e := event.(type) {
 	case *events.Message:
 		defer c.peers.release(e)
-		return c.receive(e)
+		stored := c.receive(e)
+		c.link.buffer.traceless.Store(!c.link.keeps(c.ctx, e.Info.Chat, e.Info.Sender) && e.Info.Category != "peer")
+		return stored
 	case *events.UndecryptableMessage:
 		return c.receivePlaceholder(e)
 	case *events.OfflineSyncCompleted:

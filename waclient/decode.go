@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// housekeeping is the one reason to drop a message that is not worth a line in the log.
+	// housekeeping is the one reason to drop a message that is not worth counting.
 	housekeeping = "a message between the account's devices"
 	// maxWrappers is twice what a real message has around its content.
 	maxWrappers = 8
@@ -30,9 +30,13 @@ type decoder struct {
 	people directory
 	client *whatsmeow.Client // for its secrets; it need not be connected
 	log    *slog.Logger
+	// counted reports whether a message that cannot be read is to stay out of the log.
+	counted func(in, sender types.JID) bool
 }
 
-func (c *connection) decoder() decoder { return decoder{c.link.people, c.client, c.link.log} }
+func (c *connection) decoder() decoder {
+	return decoder{c.link.people, c.client, c.link.log, c.countInstead}
+}
 
 // envelope returns the part of a message that WhatsApp vouches for, or the reason
 // that the message belongs in no chat.
@@ -89,7 +93,9 @@ func (d decoder) decode(ctx context.Context, envelope chat.Message, e *events.Me
 	// Were that a failure to store, the message would block all others for ever.
 	defer func() {
 		if p := recover(); p != nil {
-			d.log.Warn("cannot decode a message", "from", envelope.Sender.String(), "error", p)
+			if !d.counted(e.Info.Chat, e.Info.Sender) {
+				d.log.Warn("cannot decode a message", "from", envelope.Sender.String(), "error", p)
+			}
 			m, timer = envelope, nil
 			m.Kind = chat.Unsupported
 		}
@@ -181,7 +187,7 @@ func (d decoder) open(ctx context.Context, m *chat.Message, e *events.Message) c
 	default:
 		return contentOf(body)
 	}
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !d.counted(e.Info.Chat, e.Info.Sender) {
 		d.log.Info("cannot open a sealed message", "from", m.Sender.String(), "error", redact(err))
 	}
 	return content{}

@@ -137,6 +137,7 @@ func TestWhatIsNoMessage(t *testing.T) {
 	s.got(s.ada.Send("the first real one"))
 	s.settle()
 	s.equal(s.server.Stats().Downloads, downloads)
+	s.stop() // which logs the counts
 	for _, reason := range []string{"a status post", "a newsletter"} {
 		if !strings.Contains(s.logText(), reason) {
 			t.Errorf("the log does not mention %s", reason)

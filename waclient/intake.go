@@ -182,6 +182,9 @@ func (c *connection) receivePlaceholder(e *events.UndecryptableMessage) bool {
 
 // deliver gives the handler whatever e holds for it.
 func (c *connection) deliver(ctx context.Context, e *events.Message) error {
+	if isOnlyAKey(e.RawMessage) {
+		return nil
+	}
 	m, ok := c.envelope(ctx, &e.Info)
 	if !ok {
 		return nil
@@ -193,10 +196,16 @@ func (c *connection) deliver(ctx context.Context, e *events.Message) error {
 	return c.hand(ctx, m)
 }
 
+// isOnlyAKey reports whether m is the part of a stanza that brings the key to the rest.
+func isOnlyAKey(m *waE2E.Message) bool {
+	key := m.GetSenderKeyDistributionMessage()
+	return key != nil && proto.Equal(m, &waE2E.Message{SenderKeyDistributionMessage: key, MessageContextInfo: m.MessageContextInfo})
+}
+
 func (c *connection) envelope(ctx context.Context, info *types.MessageInfo) (chat.Message, bool) {
 	m, unwanted := c.decoder().envelope(ctx, info)
 	if unwanted != "" && unwanted != housekeeping {
-		c.link.log.Info("not forwarded", "from", info.Sender.ToNonAD().String(), "why", unwanted)
+		c.link.unlogged.add(unwanted)
 	}
 	return m, unwanted == ""
 }
@@ -204,6 +213,9 @@ func (c *connection) envelope(ctx context.Context, info *types.MessageInfo) (cha
 func (c *connection) hand(ctx context.Context, m chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // and m may lack what could not be looked up
+	}
+	if err := c.reportGroupBefore(ctx, m); err != nil {
+		return err
 	}
 	if err := c.backlog.take(ctx, m); err != nil {
 		return err

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.mau.fi/util/dbutil"
 	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/store/sqlstore"
+	"go.mau.fi/whatsmeow/store/sqlstore/upgrades"
 	"modernc.org/sqlite"
 
 	"whatsapp-channel/internal/chat"
@@ -35,6 +37,7 @@ type keys struct {
 	*connector
 	dir       config.Dir
 	db        *sql.DB
+	shared    *dbutil.Database // db as whatsmeow has it, which can join its transactions
 	container *sqlstore.Container
 }
 
@@ -64,7 +67,11 @@ func openKeys(ctx context.Context, dir config.Dir) (*keys, error) {
 	k := &keys{connector: &connector{Connector: inner}, dir: dir}
 	k.db = sql.OpenDB(k.connector)
 	k.db.SetMaxOpenConns(1) // writers then queue, where SQLite would have them sleep and retry
-	k.container = sqlstore.NewWithDB(k.db, "sqlite", nil)
+	if k.shared, err = dbutil.NewWithDB(k.db, "sqlite"); err != nil {
+		return nil, errors.Join(err, k.close())
+	}
+	k.shared.UpgradeTable, k.shared.VersionTable = upgrades.Table, "whatsmeow_version"
+	k.container = sqlstore.NewWithWrappedDB(k.shared, nil)
 	if err = k.container.Upgrade(ctx); err == nil {
 		_, err = k.db.ExecContext(ctx, backlogTable)
 	}

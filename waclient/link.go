@@ -23,6 +23,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
@@ -49,7 +50,9 @@ const connectPatience = 15 * time.Second
 type Handler struct {
 	// Message gets the messages in order, one call at a time; of a long backlog,
 	// several in a call. After an error nothing more is acknowledged until they
-	// have come again and been stored. It may call Lookup and Group.
+	// have come again and been stored. It may call Lookup and Group. In a group
+	// that is kept, and for the account's own messages, a change of members has
+	// reached Update first, unless WhatsApp would not name them.
 	Message func(context.Context, ...chat.Message) error
 	// History gets the past, about a thousand messages at a time.
 	History func(context.Context, []chat.History) error
@@ -67,8 +70,9 @@ type Handler struct {
 	// account, or someone who was not there when it was sent. The message may be
 	// one whose Send has not returned yet, or has failed.
 	MayResend func(to, requester chat.Address, id string) bool
-	// Keeps reports whether a chat may be stored. It must be quick, and must not
-	// call the Link.
+	// Keeps reports whether a chat may be stored. The messages of other chats are
+	// handed over too, but leave nothing in device.db or the log, and their old
+	// secrets are cleared. It must be quick, and must not call the Link.
 	Keeps func(chat.Address) bool
 }
 
@@ -82,6 +86,9 @@ type Link struct {
 	buffer *buffer       // likewise
 	keeper *keeper       // likewise
 	people directory
+
+	keepsChat atomic.Pointer[func(chat.Address) bool] // Handler.Keeps, from Run on
+	unlogged  tally
 
 	intake     intake
 	chunkFiled chan struct{} // signals a new file in the history folder
@@ -123,9 +130,9 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 	if device != nil {
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
-		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, log: log}
+		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, device: device.GetJID().String(), log: log}
 		l.keeper = &keeper{DeviceContainer: device.Container}
-		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets}, l.keeper
+		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets, l}, l.keeper
 		l.resetUnfinished(ctx)
 	}
 	return l, nil

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 
 	signallog "go.mau.fi/libsignal/logger"
 	"go.mau.fi/whatsmeow/binary"
+	"go.mau.fi/whatsmeow/types"
 	walog "go.mau.fi/whatsmeow/util/log"
 )
 
@@ -22,6 +24,8 @@ type libraryLog struct {
 	log    *slog.Logger
 	ended  <-chan struct{}    // after this, complaints are only echoes of the end
 	stanza func(*binary.Node) // if set, sees each stanza before whatsmeow handles or sends it
+	// counted, if set, reports whether a complaint about a message is to stay out of the log.
+	counted func(in, sender types.JID) bool
 }
 
 func (l libraryLog) Sub(string) walog.Logger           { return l }
@@ -43,6 +47,9 @@ func (l libraryLog) write(level slog.Level, format string, args []any) {
 		return
 	default:
 	}
+	if in, sender, ok := sourceOf(format, args); ok && l.counted != nil && l.counted(in, sender) {
+		return
+	}
 	safe := make([]any, len(args))
 	for i, arg := range args {
 		switch v := arg.(type) {
@@ -60,6 +67,31 @@ func (l libraryLog) write(level slog.Level, format string, args []any) {
 		}
 	}
 	l.log.Log(context.Background(), level, "whatsmeow", "says", fmt.Sprintf(format, safe...))
+}
+
+// messageComplaints begin whatsmeow's warnings about one incoming message. None is
+// written during a transaction, so the database may be asked about its chat.
+var messageComplaints = []string{
+	"Unavailable message", "Ignoring message", "Error decrypting message", "Unhandled encrypted message",
+	"Error unmarshaling", "Unknown version", "Not sending any more retry receipts",
+}
+
+// sourceOf returns the chat and sender of the message that a warning is about, if
+// it is about one. They are empty if it does not name them.
+func sourceOf(format string, args []any) (in, sender types.JID, ok bool) {
+	if !slices.ContainsFunc(messageComplaints, func(start string) bool { return strings.HasPrefix(format, start) }) {
+		return in, sender, false
+	}
+	before, _, named := strings.Cut(format, " from %s")
+	if i := strings.Count(before, "%"); named && i < len(args) {
+		from, group, found := strings.Cut(fmt.Sprint(args[i]), " in ")
+		sender = parseJID(from)
+		in = sender
+		if found {
+			in = parseJID(group)
+		}
+	}
+	return in, sender, true
 }
 
 // redact returns an error's text without the URL in it, which for media carries

@@ -40,9 +40,9 @@ func (c *connection) handleNews(event any) bool {
 	case *events.BusinessName:
 		return c.owe(c.about(e.JID, types.EmptyJID, chat.Update{PushName: valid(e.NewBusinessName)}))
 	case *events.GroupInfo:
-		c.refetchGroup(e.JID)
+		c.groupChanged(e.JID)
 	case *events.JoinedGroup:
-		c.refetchGroup(e.JID)
+		c.groupChanged(e.JID)
 	case *events.PushNameSetting:
 		c.stayUnavailable()
 	case *events.AppStateSyncComplete:
@@ -76,33 +76,6 @@ func (c *connection) repair(ctx context.Context, e *events.AppStateSyncError) er
 		return err
 	}
 	return c.client.FetchAppState(ctx, e.Name, true, false)
-}
-
-// refetchGroup asks for the whole group, since a notice holds only the change.
-func (c *connection) refetchGroup(j types.JID) {
-	c.chores.add("fetch the group "+j.String(), func(ctx context.Context) error {
-		u, err := c.link.Group(ctx, nameOf(j))
-		if chat.NotFound.Is(err) {
-			u = chat.Update{Address: chat.AddressOf(nameOf(j)), Members: []chat.Member{}}
-		} else if err != nil {
-			return err
-		}
-		return c.handler.Update(ctx, []chat.Update{u})
-	})
-}
-
-func (c *connection) reportGroups(ctx context.Context) error {
-	groups, err := c.client.GetJoinedGroups(ctx)
-	if err != nil {
-		return err
-	}
-	var updates []chat.Update
-	for _, info := range groups {
-		if u := c.link.people.group(ctx, info); u.Address.IsGroup() {
-			updates = append(updates, u)
-		}
-	}
-	return c.report(ctx, updates)
 }
 
 func (c *connection) reportContacts(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -24,6 +25,13 @@ const (
 // process, and then returns [ErrPaired]. No call of h outlasts Run.
 func (l *Link) Run(ctx context.Context, h Handler) error {
 	defer l.change(func() { l.phase, l.retryAt = chat.Disconnected, time.Time{} })
+	l.keepsChat.Store(&h.Keeps)
+	var reporting sync.WaitGroup
+	defer reporting.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reporting.Go(func() { l.unlogged.report(ctx, l.log) })
+
 	if r := l.kept(); r.linked() && r.Hold.Cause != "" {
 		l.salvage(ctx, h)
 	}

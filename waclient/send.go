@@ -90,7 +90,7 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 		return Sent{}, err
 	}
 	if !out.Kind.IsChange() {
-		message.MessageContextInfo = &waE2E.MessageContextInfo{MessageSecret: c.secret(id)}
+		message.MessageContextInfo = &waE2E.MessageContextInfo{MessageSecret: c.link.secret(id)}
 	}
 	kept, err := copyOf(message, out.Gist)
 	if err != nil {
@@ -121,8 +121,8 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 
 // secret returns the key that votes on a message are sealed with. It is the same
 // on every attempt, since we cannot know which attempt the recipient keeps.
-func (c *connection) secret(id string) []byte {
-	mac := hmac.New(sha256.New, c.link.device.NoiseKey.Priv[:])
+func (l *Link) secret(id string) []byte {
+	mac := hmac.New(sha256.New, l.device.NoiseKey.Priv[:])
 	mac.Write([]byte("message secret " + id))
 	return mac.Sum(nil)
 }
