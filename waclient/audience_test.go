@@ -97,7 +97,7 @@ func TestEveryResendIsAskedFor(t *testing.T) {
 	})
 	// Someone who is not known to be a member gets nothing, whatever the handler says.
 	s.ok(s.bob.AskFor(private, group))
-	s.equal(<-asked, resend{groupAddress(group), address(s.bob), private})
+	s.equal(<-asked, resend{groupAddress(group), chat.AddressOf(nameOf(s.bob.LID)), private})
 	s.ok(s.server.WaitAcked(s.ctx))
 	refusal = errNotForThem
 	s.ok(s.ada.AskAgain(private))
