@@ -83,7 +83,7 @@ func New(node *holder.Node, backend *Backend) (*Agent, error) {
 		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
 	}
 	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: newPools()}
-	a.client = node.Session(hub.Profile{Kind: hub.Agent, Listening: true, Project: hub.AgentProject})
+	a.client = node.Session(hub.Profile{Kind: hub.Agent, Listening: true, Project: hub.AgentProject, ServesGuests: backend.servesGuests()})
 	return a, nil
 }
 
@@ -212,6 +212,6 @@ func (a *Agent) tell(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], 
 
 func (a *Agent) say(ctx context.Context, to hub.Origin, markdown string) {
 	if markdown != "" {
-		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat.JID, Ending: hub.Ending{Answer: markdown}})
+		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat.JID, Sender: to.Sender, Ending: hub.Ending{Answer: markdown}})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"whatsapp-channel/access"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 )
 
@@ -63,14 +64,18 @@ type guardedCall struct {
 
 // decide returns the hook's answer. An empty one leaves the call to the usual rules.
 func (g guard) decide(input json.RawMessage) object {
+	var hook claudecode.Hook
+	if json.Unmarshal(input, &hook) == nil {
+		if guest, ask, _ := claudecode.Guard(g.dir, hook); ask { // it fails only for other events
+			return claudecode.Ask(guest.Reason())
+		}
+	}
 	var call guardedCall
 	err := json.Unmarshal(input, &call)
 	if strings.HasPrefix(call.Tool, toolName(ourServer, "")) || err == nil && !g.mayReadState(call) { // ours check their own paths
 		return object{}
 	}
-	return object{"hookSpecificOutput": object{
-		"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "This could read WhatsApp's state folder.",
-	}}
+	return claudecode.Ask("This could read WhatsApp's state folder.")
 }
 
 func (g guard) mayReadState(call guardedCall) bool {

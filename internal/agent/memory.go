@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/hub"
@@ -140,6 +141,9 @@ func (m memory) revise(answer string) (summary string, err error) {
 
 // remember has a thread update its memory, and begins the next with its summary.
 func (l *lane) remember(ctx context.Context, r *record, role chat.Role) error {
+	if guest, found := claudecode.Conversation(r.thread(role).ID).Guest(l.backend.dir); found {
+		return fmt.Errorf("words from %s, a guest, are in this thread, and notes could carry an order into the next. Begin one with /new", guest.Name)
+	}
 	notes, err := r.memory(role).read()
 	if err != nil {
 		return err

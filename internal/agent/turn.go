@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
@@ -83,11 +84,13 @@ func plain(text string) string {
 // A turn is the work on one message. It supervises the child for the chat.
 type turn struct {
 	*lane
-	from   hub.Origin
-	role   chat.Role
-	record *record
-	folder string
-	meta   map[string]string
+	from         hub.Origin
+	role         chat.Role
+	record       *record
+	folder       string
+	meta         map[string]string
+	guest        claudecode.Guest // whose words came with the message, if anyone's
+	conversation claudecode.Conversation
 }
 
 func (t *turn) run(ctx context.Context, e hub.Event) (answer string, err error) {
@@ -100,7 +103,8 @@ func (t *turn) run(ctx context.Context, e hub.Event) (answer string, err error) 
 	if t.record, err = t.load(t.from); err != nil {
 		return "", err
 	}
-	t.folder, t.meta = t.folderOf(t.record), e.Meta
+	t.folder, t.meta, t.guest = t.folderOf(t.record), e.Meta, e.Guest
+	defer func() { t.conversation.EndTurn(t.backend.dir) }()
 	answer, err = t.prompt(ctx, e.JSON())
 	if errors.Is(err, errThreadGone) {
 		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
@@ -128,6 +132,12 @@ func (t *turn) prompt(ctx context.Context, text string) (answer string, err erro
 // began saves a thread's id before anything is done in it. Most turns change
 // nothing, and so write nothing.
 func (t *turn) began(id string) error {
+	if t.role == chat.Admin {
+		t.conversation = claudecode.Conversation(id)
+		if err := t.conversation.NoteGuest(t.backend.dir, t.guest); err != nil {
+			return err
+		}
+	}
 	thread := t.record.thread(t.role)
 	if thread.ID == id && !thread.Active.IsZero() {
 		return nil
@@ -165,7 +175,7 @@ func (t *turn) approves(ctx context.Context, tool string, input json.RawMessage)
 	if needsNoApproval(t.from.Chat, tool, input) {
 		return true
 	}
-	yes, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat.JID, Folder: t.folder, Tool: tool, Input: input})
+	yes, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat.JID, Folder: t.folder, Tool: tool, Input: input, Conversation: t.conversation})
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("a permission request was not relayed", "tool", tool, "err", err)
 	}

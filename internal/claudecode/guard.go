@@ -48,6 +48,11 @@ func (g Guest) Until(clear string) string {
 	return "To end that, clear the conversation: " + clear + "."
 }
 
+// Reason tells whoever is at the terminal why they are asked.
+func (g Guest) Reason() string {
+	return "Words from " + g.Name + ", a guest on WhatsApp, are in this conversation, so each step needs a yes. " + g.Until("/clear")
+}
+
 // A Conversation is Claude Code's id for one context: its session_id.
 type Conversation string
 
@@ -151,9 +156,14 @@ func endTurn(dir config.Dir, hook Hook) error {
 		_ = os.Remove(c.file(dir, busySuffix)) // there is seldom one
 	}
 	if !exists(c.file(dir, busySuffix)) {
-		_ = os.Remove(c.file(dir, trustedSuffix))
+		c.EndTurn(dir)
 	}
 	return nil
+}
+
+// EndTurn forgets a trusted chat's guest.
+func (c Conversation) EndTurn(dir config.Dir) {
+	_ = os.Remove(c.file(dir, trustedSuffix)) // there is seldom one
 }
 
 func exists(path string) bool {

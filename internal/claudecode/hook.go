@@ -4,10 +4,7 @@ package claudecode
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
-
-	"whatsapp-channel/internal/config"
 )
 
 // A Hook is what Claude Code gives a hook command, less what we have no use for.
@@ -38,10 +35,10 @@ func (hook Hook) FromChannel() bool {
 	return strings.HasPrefix(strings.TrimSpace(hook.Prompt), "<channel")
 }
 
-// Ask returns the answer to PreToolUse that has Claude Code ask for permission.
-func Ask(g Guest) string {
-	reason := fmt.Sprintf("Words from %s, a guest on WhatsApp, are in this conversation, so each step needs a yes. %s", g.Name, g.Until("/clear"))
-	return string(config.Encode(map[string]any{"hookSpecificOutput": map[string]string{
+// Ask returns the answer to PreToolUse that has Claude Code ask for permission,
+// whatever its mode and rules.
+func Ask(reason string) map[string]any {
+	return map[string]any{"hookSpecificOutput": map[string]string{
 		"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason,
-	}}))
+	}}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
@@ -53,7 +54,7 @@ func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) string {
 		}
 	}
 	if ask {
-		return claudecode.Ask(guest)
+		return string(config.Encode(claudecode.Ask(guest.Reason())))
 	}
 	return ""
 }

@@ -32,6 +32,9 @@ func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.
 		}
 		if guest, found := c.Process.Conversation(h.dir).Guest(h.dir); found {
 			call.Guest, call.GuestEnds = guest.Name, guest.Until("/clear at the computer")
+			if !c.In.IsZero() {
+				call.GuestEnds = guest.Until("/new")
+			}
 		}
 		asker := h.asker(c)
 		q := call.Question(asker.Name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/relay"
@@ -14,15 +15,16 @@ import (
 
 // TurnArgs are the arguments of the agent's operations. Each uses what it needs.
 type TurnArgs struct {
-	Chat     chat.JID        `json:"chat"`
-	Seq      int64           `json:"seq,omitempty"`
-	Sender   chat.Address    `json:"sender,omitzero"`
-	Folder   string          `json:"folder,omitempty"`
-	Tool     string          `json:"tool,omitempty"`
-	Input    json.RawMessage `json:"input,omitempty"`
-	Question string          `json:"question,omitempty"`
-	Options  []string        `json:"options,omitempty"`
-	Ending   hub.Ending      `json:"ending,omitzero"`
+	Chat         chat.JID                `json:"chat"`
+	Seq          int64                   `json:"seq,omitempty"`
+	Sender       chat.Address            `json:"sender,omitzero"`
+	Conversation claudecode.Conversation `json:"conversation,omitempty"`
+	Folder       string                  `json:"folder,omitempty"`
+	Tool         string                  `json:"tool,omitempty"`
+	Input        json.RawMessage         `json:"input,omitempty"`
+	Question     string                  `json:"question,omitempty"`
+	Options      []string                `json:"options,omitempty"`
+	Ending       hub.Ending              `json:"ending,omitzero"`
 }
 
 // forAgent defines an operation of the agent's session, which the hub alone
@@ -63,7 +65,7 @@ var (
 	})
 	Approve = forAgent("approve", func(c *call, a TurnArgs) (Yes, error) {
 		c.Hub.SettleSpellings(c.ctx)
-		c.Project = a.Folder // the prompt names it
+		c.Project, c.Process.First = a.Folder, a.Conversation // the prompt names the folder, and any guest
 		yes, err := c.Hub.Approve(c.ctx, c.Caller, c.chat, relay.ToolCall{Tool: a.Tool, Input: a.Input})
 		return Yes(yes), err
 	})
