@@ -23,3 +23,15 @@ func TestTheReadmeShowsTheScene(t *testing.T) {
 		t.Errorf("README.md lacks the scene, or the scene its end:\n%s", out)
 	}
 }
+
+func TestTheSceneOnAPersonalNumber(t *testing.T) {
+	out, err := exec.Command("go", "run", ".", "-personal").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, line := range []string{"you>    @claude run the tests", "Permission request [tbxkq]", "(reacts ✅)", "🤖 *All 42 tests pass.*"} {
+		if !strings.Contains(string(out), line) {
+			t.Errorf("no %q in:\n%s", line, out)
+		}
+	}
+}

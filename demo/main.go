@@ -17,19 +17,22 @@ import (
 	"whatsapp-channel/internal/watest"
 )
 
+// callWord addresses a message to Claude.
+const callWord = "@claude "
+
 func main() {
 	own := flag.Bool("own", false, "start no scripted session, so that your own Claude Code answers")
+	personal := flag.Bool("personal", false, "link your own number and write in its \"Message yourself\" chat, in place of a second number")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	exit := watest.Main(func(t watest.TB) { run(ctx, t, *own) })
+	exit := watest.Main(func(t watest.TB) { run(ctx, t, *own, *personal) })
 	stop()
 	os.Exit(exit)
 }
 
-func run(ctx context.Context, t watest.TB, own bool) {
+func run(ctx context.Context, t watest.TB, own, personal bool) {
 	fmt.Println("Building the program, starting a WhatsApp on loopback, and pairing…")
-	w := watest.Start(t)
-	fmt.Printf("Linked as +%s. You are its admin, +%s.\n\n", watest.OwnerNumber, watest.AdminNumber)
+	w, phone, call := link(t, personal)
 	if own {
 		w.Serve()
 	} else {
@@ -41,28 +44,41 @@ func run(ctx context.Context, t watest.TB, own bool) {
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		if !own {
-			scene(w)
+			scene(phone, call)
 		}
 		fmt.Printf("\nRun this in a terminal to type as the phone. It then prints a line like this, to attach your own Claude Code:\n  %s\n", launch)
 		return
 	}
 	fmt.Printf("To attach your own Claude Code to this sandbox, run in another terminal:\n  %s\n\n", launch)
-	fmt.Println("Type as the phone. Try \"run the tests\", or /status. Ctrl-D ends it.")
-	converse(ctx, w)
+	fmt.Printf("Type as the phone. Try %q, or /status. Ctrl-D ends it.\n", call+"run the tests")
+	converse(ctx, phone)
+}
+
+// link pairs the program. It returns the user's phone, and what a message from it
+// has to begin with.
+func link(t watest.TB, personal bool) (w *watest.World, phone *watest.Phone, call string) {
+	if personal {
+		w = watest.Start(t, watest.Access(`{"selfChat": true}`))
+		fmt.Printf("Linked as +%s, your own number. You write in its \"Message yourself\" chat.\n\n", watest.OwnerNumber)
+		return w, w.Owner, callWord
+	}
+	w = watest.Start(t)
+	fmt.Printf("Linked as +%s, a second number. You are its admin, +%s.\n\n", watest.OwnerNumber, watest.AdminNumber)
+	return w, w.Admin, ""
 }
 
 // scene is the job from end to end: a message, a permission, a yes, a reply.
-func scene(w *watest.World) {
+func scene(phone *watest.Phone, call string) {
 	say := func(text string) {
 		fmt.Println("you>    " + text)
-		w.Admin.Send(text)
+		phone.Send(text)
 	}
-	say("run the tests")
-	show(w.Admin.WaitFor("Permission request").Text)
+	say(call + "run the tests")
+	show(phone.WaitFor("Permission request").Text)
 	say("yes " + codes[0])
-	tick := w.Admin.WaitFor("✅")
+	tick := phone.WaitFor("✅")
 	show("(reacts " + tick.Text + ")")
-	show(w.Admin.WaitFor("pass").Text)
+	show(phone.WaitFor("pass").Text)
 }
 
 func show(text string) {
@@ -74,19 +90,19 @@ func show(text string) {
 }
 
 // converse sends what is typed and shows what the phone gets, until either ends.
-func converse(ctx context.Context, w *watest.World) {
+func converse(ctx context.Context, phone *watest.Phone) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
 		defer stop()
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			if text := strings.TrimSpace(lines.Text()); text != "" {
-				w.Admin.Send(text)
+				phone.Send(text)
 			}
 		}
 	}()
 	for {
-		m, err := w.Admin.Phone.Next(ctx)
+		m, err := phone.Phone.Next(ctx)
 		switch {
 		case err != nil:
 			return

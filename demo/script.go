@@ -29,7 +29,7 @@ func play(ctx context.Context, t watest.TB, claude *watest.Session) {
 				return
 			}
 			answer := fmt.Sprintf("You said: _%s_\n\nI am only a script. Ask me to **run** something.", event.Content)
-			if strings.HasPrefix(strings.ToLower(event.Content), "run") {
+			if strings.HasPrefix(strings.TrimPrefix(strings.ToLower(event.Content), callWord), "run") {
 				answer = "All right, I have not run them."
 				if allowed(ctx, claude) {
 					answer = "**All 42 tests pass.** Slowest: `TestCheckout`, 1.2 s."
