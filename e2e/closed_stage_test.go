@@ -55,10 +55,9 @@ func tell(claude *watest.Session, from *watest.Phone, text string, opts ...waser
 }
 
 // beginTurn is tell, and the hook with which Claude Code takes the push up.
-func beginTurn(claude *watest.Session, from *watest.Phone, text string, opts ...waserver.Option) watest.Event {
+func beginTurn(claude *watest.Session, from *watest.Phone, text string, opts ...waserver.Option) {
 	e := tell(claude, from, text, opts...)
 	claude.Hook("UserPromptSubmit", watest.Args{"prompt": channelTag(e)})
-	return e
 }
 
 func reactionTo(e watest.Event, emoji string) watest.Args {
