@@ -39,11 +39,16 @@ linters:
             - whatsapp-channel/internal/holder
             - whatsapp-channel/internal/ops
             - whatsapp-channel/internal/hub
+            - whatsapp-channel/internal/delivery
+            - whatsapp-channel/internal/worker
+            - whatsapp-channel/internal/session
+            - whatsapp-channel/internal/claudecode
             - whatsapp-channel/relay
             - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -57,11 +62,16 @@ linters:
           allow:
             - whatsapp-channel/internal/ops
             - whatsapp-channel/internal/hub
+            - whatsapp-channel/internal/delivery
+            - whatsapp-channel/internal/worker
+            - whatsapp-channel/internal/session
+            - whatsapp-channel/internal/claudecode
             - whatsapp-channel/relay
             - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -74,11 +84,16 @@ linters:
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/hub
+            - whatsapp-channel/internal/delivery
+            - whatsapp-channel/internal/worker
+            - whatsapp-channel/internal/session
+            - whatsapp-channel/internal/claudecode
             - whatsapp-channel/relay
             - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -90,11 +105,16 @@ linters:
           files: ["**/internal/hub/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
+            - whatsapp-channel/internal/delivery
+            - whatsapp-channel/internal/worker
+            - whatsapp-channel/internal/session
+            - whatsapp-channel/internal/claudecode
             - whatsapp-channel/relay
             - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -103,13 +123,17 @@ linters:
             - whatsapp-channel/internal/proc
         layer6:
           list-mode: lax
-          files: ["**/relay/*.go", "!$test"]
+          files: ["**/internal/delivery/*.go", "**/internal/worker/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
+            - whatsapp-channel/internal/session
+            - whatsapp-channel/internal/claudecode
+            - whatsapp-channel/relay
             - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -118,12 +142,16 @@ linters:
             - whatsapp-channel/internal/proc
         layer7:
           list-mode: lax
-          files: ["**/internal/outbox/*.go", "!$test"]
+          files: ["**/internal/session/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
+            - whatsapp-channel/internal/claudecode
+            - whatsapp-channel/relay
+            - whatsapp-channel/internal/outbox
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
@@ -132,13 +160,61 @@ linters:
             - whatsapp-channel/internal/proc
         layer8:
           list-mode: lax
-          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/media/*.go", "!$test"]
+          files: ["**/internal/claudecode/*.go", "!$test"]
+          deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
+          allow:
+            - whatsapp-channel/relay
+            - whatsapp-channel/internal/outbox
+            - whatsapp-channel/waclient
+            - whatsapp-channel/access
+            - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
+            - whatsapp-channel/internal/markup
+            - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/chat
+            - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/proc
+        layer9:
+          list-mode: lax
+          files: ["**/relay/*.go", "!$test"]
+          deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
+          allow:
+            - whatsapp-channel/internal/outbox
+            - whatsapp-channel/waclient
+            - whatsapp-channel/access
+            - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
+            - whatsapp-channel/internal/markup
+            - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/chat
+            - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/proc
+        layer10:
+          list-mode: lax
+          files: ["**/internal/outbox/*.go", "!$test"]
+          deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
+          allow:
+            - whatsapp-channel/waclient
+            - whatsapp-channel/access
+            - whatsapp-channel/store
+            - whatsapp-channel/internal/turn
+            - whatsapp-channel/internal/markup
+            - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/chat
+            - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/proc
+        layer11:
+          list-mode: lax
+          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/media/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
-        layer9:
+        layer12:
           list-mode: lax
           files: ["**/internal/chat/*.go", "**/internal/config/*.go", "**/internal/proc/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]

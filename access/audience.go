@@ -35,6 +35,12 @@ func (p *Policy) Audience(c chat.Address, people []chat.Address) Audience {
 	return Guests
 }
 
+// NobodyNew reports whether these people are all admins or among those known before.
+// If none were known, there is nothing to go by.
+func (p *Policy) NobodyNew(before, people []chat.Address) bool {
+	return !pin{People: before}.with(p.guestsAmong(people)).broken()
+}
+
 // OnlyAdmins reports whether these people are known, and all admins or the account.
 func (p *Policy) OnlyAdmins(people []chat.Address) bool {
 	return len(people) > 0 && len(p.guestsAmong(people)) == 0
@@ -63,3 +69,7 @@ func (p *Policy) IsAdminChat(c chat.Address) bool {
 
 // Trusts reports whether a chat is in trustedChats, and nobody new has been seen there.
 func (p *Policy) Trusts(c chat.Address) bool { return p.trustEntry(c) != "" && p.writable.Has(c) }
+
+// ShowsSigns reports whether a chat may see ticks, typing and notices. On a personal
+// number, other people would take them for the owner's.
+func (p *Policy) ShowsSigns(c chat.Address) bool { return !p.personal || p.IsSelf(c) }

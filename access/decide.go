@@ -70,7 +70,7 @@ func (p *Policy) Admit(m chat.Message) Verdict {
 	if admin || p.allowed.Has(m.Chat) || p.allowed.Has(m.Sender) {
 		return allow(admin)
 	}
-	return refuse("%s. To allow it, %s", p.whyClosed(m.Chat), runAllow(m.Chat))
+	return refuse("%s. To allow it, %s", p.whyClosed(m.Chat), p.runRestore(m.Chat))
 }
 
 func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
@@ -89,10 +89,10 @@ func (p *Policy) admitInGroup(m chat.Message, own bool) Verdict {
 	return allow(false)
 }
 
-// InDoubt reports whether a refusal of m may be overturned, because its sender
+// AwaitsLookup reports whether a refusal of m may be overturned, because its sender
 // could be a number that WhatsApp has not been asked about: under a hidden id, or
 // spelt otherwise.
-func (p *Policy) InDoubt(m chat.Message) bool {
+func (p *Policy) AwaitsLookup(m chat.Message) bool {
 	if p.IsSelf(m.Sender) || m.Chat.IsGroup() && !p.groups.Has(m.Chat) {
 		return false
 	}
@@ -129,6 +129,14 @@ func (p *Policy) whyClosed(c chat.Address) string {
 }
 
 func runAllow(c chat.Address) string { return "run: whatsapp-channel access allow " + c.String() }
+
+// runRestore is runAllow for a chat that may have been an admin's.
+func (p *Policy) runRestore(c chat.Address) string {
+	if p.pins.Admins[c.JID].broken() {
+		return runAllow(c) + " --admin"
+	}
+	return runAllow(c)
+}
 
 // Halted returns an UNAVAILABLE error while nothing may be pushed or sent: the
 // channel is paused, or access.json cannot be used.
@@ -175,7 +183,7 @@ func (p *Policy) MayWrite(to chat.Address) Verdict {
 	case p.IsSelf(to):
 		return refuse("%s", p.whyClosed(to))
 	}
-	return refuse("%s. Use draft_message to ask an admin, or %s", p.whyClosed(to), runAllow(to))
+	return refuse("%s. Use draft_message to ask an admin, or %s", p.whyClosed(to), p.runRestore(to))
 }
 
 // MayRead decides whether Claude may read a chat.

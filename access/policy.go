@@ -58,8 +58,8 @@ func newPolicy(f facts) *Policy {
 	p.personal = *cmp.Or(r.selfChat, new(!r.namesSomeone || listsAccount))
 	// An allowFrom of nothing but mistakes may have meant the account, and must
 	// not open the groups to every message by turning selfChat off.
-	inDoubt := r.selfChat == nil && len(r.allowFrom) == 0 && !r.anyone
-	p.requireMention = *cmp.Or(r.requireMention, new(p.personal || inDoubt))
+	mayMeanAccount := r.selfChat == nil && len(r.allowFrom) == 0 && !r.anyone
+	p.requireMention = *cmp.Or(r.requireMention, new(p.personal || mayMeanAccount))
 
 	admins := p.stillPinned(p.others(r.admins), f.pins.Admins, Admin)
 	p.admins, p.allowed = scopeOf(admins), scopeOf(p.others(r.allowFrom))

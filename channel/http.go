@@ -21,7 +21,7 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -145,7 +145,7 @@ func (h *httpClients) get(peer *mcp.ServerSession) (*holder.Client, error) {
 	if len(h.of) >= maxClients {
 		return nil, chat.Unavailable.Errorf("%d HTTP clients are connected already. Close some, or restart serve", maxClients)
 	}
-	client := h.node.Session(hub.Profile{Kind: hub.Pull})
+	client := h.node.Session(session.Profile{Kind: session.Pull})
 	h.of[peer] = client
 	go func() {
 		defer context.AfterFunc(h.ctx, func() { peer.Close() })()

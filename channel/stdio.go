@@ -9,9 +9,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/relay"
 )
 
@@ -80,9 +81,10 @@ func (s *stdio) attach(peer *mcp.ServerSession) *holder.Client {
 		if params := peer.InitializeParams(); params != nil && params.ClientInfo != nil {
 			name = params.ClientInfo.Name
 		}
-		profile := hub.Launched(name)
-		if s.readOnly {
-			profile.Kind, profile.Listening = hub.Pull, false
+		launch := claudecode.Launched(name)
+		profile := session.Profile{Kind: session.Pull, Project: launch.Project, Process: launch.Process}
+		if launch.Interactive && !s.readOnly {
+			profile.Kind, profile.Listening, profile.ChannelOff = session.Push, launch.Flagged && launch.ChannelOff == "", launch.ChannelOff
 		}
 		s.client = s.node.Session(profile)
 		close(s.ready)
@@ -98,8 +100,8 @@ func (s *stdio) push() {
 	case <-time.After(registerTime):
 	case <-s.ctx.Done():
 	}
-	err := s.client.Deliver(s.ctx, func(e hub.Event) error {
-		return s.pipe.notify(methodMessage, hub.Event{Content: e.Content, Meta: e.Meta})
+	err := s.client.Deliver(s.ctx, func(e session.Event) error {
+		return s.pipe.notify(methodMessage, e.Render())
 	})
 	if err != nil {
 		s.node.Log().Warn("cannot write to the client", "err", err)

@@ -179,10 +179,10 @@ func TestAgentWaitsOutAPauseAndStartsAfreshWithAnotherAccount(t *testing.T) {
 func TestHooksOfTheAgentsChildDoNothing(t *testing.T) {
 	w := start(t, watest.Unpaired())
 	hook := w.Command("hook")
-	hook.Env = w.Env(holder.PassiveEnv + "=1")
+	hook.Env = w.Env(holder.TurnEnv + "=1")
 	hook.Stdin = strings.NewReader(`{"hook_event_name": "UserPromptSubmit", "session_id": "child", "prompt": "hello"}`)
 	finish(t, w.Launch(hook), 0)
-	wantGone(t, w.Dir.Join("unheard-turn"))
+	wantGone(t, w.Dir.Join("conversations", "child.unheard"))
 }
 
 func TestAgentMeetsTheCap(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/internal/watest"
 )
@@ -64,11 +64,11 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	program := w.Command().Path
 	registerByHand(t, w, program, "")
 	w.MustRun("setup", "--yes")
-	wantDiagnosis(t, w, "ok hooks: installed", "ok client version: 2.", "warning holder: "+hub.LaunchLine)
+	wantDiagnosis(t, w, "ok hooks: installed", "ok client version: 2.", "warning holder: "+claudecode.LaunchLine)
 
 	plain := w.Session(t, watest.NoFlag(), watest.Project("plain"))
 	plain.Call("get_status", nil)
-	wantDiagnosis(t, w, "broken launch flag: "+hub.LaunchLine)
+	wantDiagnosis(t, w, "broken launch flag: "+claudecode.LaunchLine)
 	claude := w.Session(t, watest.Project("shop"))
 	claude.Call("get_status", nil)
 	w.Admin.Send("my password is hunter2")

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/clients"
 )
@@ -99,7 +99,7 @@ func TestHooksWithTheRealClaude(t *testing.T) {
 	claude := clients.Install(t, w, model, clients.Claude)
 
 	hooks := watest.Args{}
-	for _, event := range hub.HookEvents {
+	for _, event := range claudecode.HookEvents {
 		hooks[event] = []watest.Args{{"hooks": []watest.Args{{"type": "command", "command": fmt.Sprintf("%q hook", w.Command().Path)}}}}
 	}
 	settings, _ := json.Marshal(watest.Args{"hooks": hooks})

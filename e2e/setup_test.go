@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/clients"
 )
@@ -50,7 +50,7 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	wantText(t, settings, usersSettings)
 	setup.answer("Make this change?", "y")
 	setup.answer("without a prompt", "y")
-	wantIn(t, finish(t, setup.Process, 0), hub.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
+	wantIn(t, finish(t, setup.Process, 0), claudecode.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
 	w.Admin.WaitFor("linked to your computer")
 	w.Guest.WantNothing()
 	wantIn(t, textOf(w.Dir.Config()), "whisper-cli", model, "{wav}")
@@ -171,9 +171,15 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 	// The hook, run as Claude Code runs it, reaches the session in that folder.
 	w.Session(t, watest.WithArgs("--state-dir", string(w.Dir)), watest.SessionID("s1")).Call("get_status", nil)
 	settings := parsed[struct {
-		Hooks map[string][]struct{ Hooks []struct{ Command string } }
+		Hooks map[string][]struct {
+			Hooks []struct {
+				Command string
+				Args    []string
+			}
+		}
 	}](t, textOf(w.Home, ".claude", "settings.json"))
-	hook := exec.Command("sh", "-c", settings.Hooks["Stop"][0].Hooks[0].Command)
+	entry := settings.Hooks["Stop"][0].Hooks[0]
+	hook := exec.Command(entry.Command, entry.Args...)
 	hook.Env, hook.Stdin = w.Env(), strings.NewReader(`{"hook_event_name": "Stop", "session_id": "s1"}`)
 	finish(t, w.Launch(hook), 0)
 	wantIn(t, w.MustRun("status", "--json", "--state-dir", string(w.Dir)), `"hooked":true`)

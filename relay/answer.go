@@ -142,7 +142,7 @@ func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prom
 			return Answer{Taken: true}, r.out.Say(tx, in, store.Private, "["+p.Code+"] "+why)
 		}
 	}
-	admin, err := tx.Meet(m.Sender)
+	admin, err := tx.UpsertPeer(m.Sender)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -19,7 +19,7 @@ type Change struct {
 
 // ProposeChange puts a change of access.json to the admins. A yes makes it.
 func (r *Relay) ProposeChange(tx *store.Tx, from Asker, change Change) (store.Prompt, error) {
-	who, err := tx.Meet(change.Who)
+	who, err := tx.PeerAt(change.Who)
 	if err != nil {
 		return store.Prompt{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
@@ -18,13 +19,14 @@ const (
 
 var codeLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z]+`) })
 
-// Conceal returns the text of an admin's message as it may be archived and pushed:
+// Conceal returns a message's text as it may be archived and pushed: an admin's is
 // without a prompt that was forwarded or pasted into it, and without any code. A
 // model that knew a code could ask for a yes to something harmless under it.
-//
-// It must not be given a guest's text, in which it would confirm guessed codes.
-func Conceal(tx *store.Tx, m chat.Message) (string, error) {
+func Conceal(tx *store.Tx, policy *access.Policy, m chat.Message) (string, error) {
 	text := m.Text
+	if text == "" || !m.FromMe && !policy.IsAdminChat(m.Sender) { // in a guest's, it would confirm guessed codes
+		return text, nil
+	}
 	for _, heading := range outbox.Headings {
 		if before, _, found := strings.Cut(text, heading+" ["); found {
 			text = before + concealedPrompt

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ const proposalLife = time.Hour
 type Message struct {
 	To    chat.Address    `json:"to"`
 	Parts []chat.Outgoing `json:"parts"`
-	// People are those in the chat when the draft was shown, whom "always" trusts.
+	// People are those in the chat when the draft was shown. A yes is for them alone.
 	People []chat.Address `json:"people,omitempty"`
 
 	// Origins has the path that each copy was made from. A file without one holds
@@ -38,7 +39,7 @@ func (r *Relay) Send(tx *store.Tx, from Asker, m Message) (ids []string, draft s
 	if draft, asked, err := tx.PromptByCall(from.Call); asked || err != nil {
 		return nil, draft, err
 	}
-	to, err := tx.Meet(m.To)
+	to, err := tx.PeerAt(m.To)
 	if err != nil {
 		return nil, draft, err
 	}
@@ -58,7 +59,7 @@ func (r *Relay) Send(tx *store.Tx, from Asker, m Message) (ids []string, draft s
 
 // Propose shows a message to the admins as a draft, which is sent on a yes.
 func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, error) {
-	to, err := tx.Meet(m.To)
+	to, err := tx.PeerAt(m.To)
 	if err != nil {
 		return store.Prompt{}, err
 	}
@@ -72,8 +73,8 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	}
 	q := Question{Asker: from, Kind: Draft, Heading: outbox.DraftHeading, Title: "a draft from " + from.Name, Life: proposalLife}
 	q.Body = strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", from.Name, Identify(to), m.Why)) + "\n" + shown
+	m.People = people
 	if r.gate.Policy().Audience(to.Address, people) == access.Guests && len(people) > 0 && len(m.Origins) == 0 {
-		m.People = people
 		q.Always = "also trusts that chat for good: Claude may then tell it anything that it can see, your files and other chats too, without asking"
 	}
 	q.Subject = m
@@ -127,16 +128,30 @@ func Identify(p store.Peer) string {
 	}
 }
 
-// DraftsFor counts the drafts for a chat that wait for an answer.
-func DraftsFor(tx *store.Tx, to chat.Address) (n int, _ error) {
+// awaitingYes is all that a guest learns of a draft.
+const awaitingYes = "Claude's answer is waiting for an admin, who decides whether it is sent."
+
+// TellOfDraft lets a chat that waits for an answer know why it is slow, unless an
+// earlier draft for it is still open.
+func (r *Relay) TellOfDraft(tx *store.Tx, to store.Peer) error {
 	open, err := tx.OpenPrompts()
-	for _, p := range open {
+	open = slices.DeleteFunc(open, func(p store.Prompt) bool {
 		var m Message
-		if p.Kind == Draft && json.Unmarshal(p.Subject, &m) == nil && m.To.Is(to) {
-			n++
-		}
+		return p.Kind != Draft || json.Unmarshal(p.Subject, &m) != nil || !m.To.Is(to.Address)
+	})
+	if len(open) != 1 {
+		return err
 	}
-	return n, err
+	return r.out.TellGuests(tx, to, awaitingYes)
+}
+
+// HasSent reports whether Send has been given this call before.
+func HasSent(tx *store.Tx, call string) (bool, error) {
+	if ids, err := outbox.Posted(tx, call); len(ids) > 0 || err != nil {
+		return true, err
+	}
+	_, asked, err := tx.PromptByCall(call)
+	return asked, err
 }
 
 // approvedCall names the letter that a yes to this call's draft posts.
@@ -153,11 +168,14 @@ func (r *Relay) sendDraft(tx *store.Tx, in store.Peer, p store.Prompt, always bo
 	if err := json.Unmarshal(p.Subject, &m); err != nil {
 		return err
 	}
-	to, err := tx.Meet(m.To)
+	to, err := tx.PeerAt(m.To)
 	if err != nil {
 		return err
 	}
-	letter := outbox.Letter{To: to, Purpose: store.Approved, Parts: m.Parts, Call: approvedCall(p.Call), Session: p.Session}
+	letter := outbox.Letter{To: to, Purpose: store.Approved, Parts: m.Parts, Session: p.Session, People: m.People}
+	if p.Call != "" {
+		letter.Call = approvedCall(p.Call)
+	}
 	if m.Parts[0].Kind == chat.Poll {
 		_, err = r.postPoll(tx, letter, false)
 	} else {

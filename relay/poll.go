@@ -33,7 +33,7 @@ func (r *Relay) Poll(tx *store.Tx, from Asker, c Choice, label string) (store.Pr
 	if p, asked, err := tx.PromptByCall(from.Call); asked || err != nil {
 		return p, err
 	}
-	to, err := tx.Meet(c.In)
+	to, err := tx.PeerAt(c.In)
 	if err != nil {
 		return store.Prompt{}, err
 	}

@@ -106,7 +106,7 @@ func (q Question) closing() string {
 // is a chat of admins, else to each admin's direct chat.
 func (r *Relay) chatsFor(tx *store.Tx, in chat.Address) ([]store.Peer, error) {
 	if !in.IsZero() {
-		began, err := tx.Meet(in)
+		began, err := tx.PeerAt(in)
 		if err != nil {
 			return nil, err
 		}
@@ -237,12 +237,6 @@ func (r *Relay) Wait(ctx context.Context, id int64) (p store.Prompt, err error) 
 // Close ends a prompt that no phone has answered, and shows the phones why.
 func (r *Relay) Close(tx *store.Tx, p store.Prompt, why string) error {
 	_, err := r.end(tx, p, store.Closed, why, "⚪ "+why)
-	return err
-}
-
-// Deny says no to a prompt on an admin's behalf.
-func (r *Relay) Deny(tx *store.Tx, p store.Prompt, how string) error {
-	_, err := r.end(tx, p, store.Denied, "", "❌ Denied "+how+".")
 	return err
 }
 

@@ -14,7 +14,7 @@ func (tx *Tx) Add(m chat.Message) (stored Message, fresh bool, err error) {
 	if m.ID == "" || m.Kind.IsChange() {
 		return Message{}, false, chat.Invalid.Errorf("cannot archive a message of kind %q with id %q", m.Kind, m.ID)
 	}
-	in, sender, err := tx.meetBoth(m)
+	in, sender, err := tx.UpsertParties(m)
 	if err != nil {
 		return Message{}, false, err
 	}
@@ -48,12 +48,12 @@ func (tx *Tx) Add(m chat.Message) (stored Message, fresh bool, err error) {
 	return stored, err == nil, err
 }
 
-// meetBoth returns the chat and the sender of m.
-func (tx *Tx) meetBoth(m chat.Message) (in, sender Peer, err error) {
-	if sender, err = tx.Meet(m.Sender); err != nil || m.Chat == m.Sender {
+// UpsertParties returns the chat and the sender of m.
+func (tx *Tx) UpsertParties(m chat.Message) (in, sender Peer, err error) {
+	if sender, err = tx.UpsertPeer(m.Sender); err != nil || m.Chat == m.Sender {
 		return sender, sender, err
 	}
-	if in, err = tx.Meet(m.Chat); err != nil {
+	if in, err = tx.UpsertPeer(m.Chat); err != nil {
 		return in, sender, err
 	}
 	// The chat's address may have said more about the same person.
@@ -135,10 +135,10 @@ func (tx *Tx) followTimer(in Peer, m chat.Message) error {
 	return tx.setTimer(in.Key, chat.Timer{After: max(m.Timer, 0), SetAt: m.Time})
 }
 
-// Note records a message in a chat that may not be read: nothing of what it
+// RecordUnkept records a message in a chat that may not be read: nothing of what it
 // says, only what names the chat and what Anchor needs.
-func (tx *Tx) Note(m chat.Message) error {
-	in, err := tx.Meet(m.Chat)
+func (tx *Tx) RecordUnkept(m chat.Message) error {
+	in, err := tx.UpsertPeer(m.Chat)
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func TestNoteKeepsOnlyAnAnchor(t *testing.T) {
 	for second, id := range map[int]string{1: "A", 3: "C", 2: "B"} {
 		m := said(ana, ana, second, "confidential")
 		m.ID, m.SenderName = id, "Ana"
-		s.do(func(tx *Tx) error { return tx.Note(m) })
+		s.do(func(tx *Tx) error { return tx.RecordUnkept(m) })
 	}
 	p := s.meet(ana)
 	anchor := func() chat.Message {

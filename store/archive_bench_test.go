@@ -108,7 +108,7 @@ func benchmarkReads(b *testing.B, s *Store, c *corpus.Corpus) {
 		})
 	}
 	key := func(a chat.Address) (k Key) {
-		if err := s.View(func(tx *Tx) error { p, err := tx.Meet(a); k = p.Key; return err }); err != nil {
+		if err := s.View(func(tx *Tx) error { p, err := tx.UpsertPeer(a); k = p.Key; return err }); err != nil {
 			b.Fatal(err)
 		}
 		return k

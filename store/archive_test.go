@@ -78,7 +78,7 @@ func (s shelf) load(in chat.Address, messages ...chat.Message) {
 
 func (s shelf) meet(a chat.Address) Peer {
 	s.t.Helper()
-	return fetch(s, func(tx *Tx) (Peer, error) { return tx.Meet(a) })
+	return fetch(s, func(tx *Tx) (Peer, error) { return tx.UpsertPeer(a) })
 }
 
 func (s shelf) search(q Query) []Message {

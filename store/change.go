@@ -20,7 +20,7 @@ const (
 // Edit changes the text of e.Target and returns the result. It reports false
 // if e's sender has no such message, or a newer edit has been applied.
 func (tx *Tx) Edit(e chat.Message) (Message, bool, error) {
-	in, sender, err := tx.meetBoth(e)
+	in, sender, err := tx.UpsertParties(e)
 	if err != nil {
 		return Message{}, false, err
 	}
@@ -87,7 +87,7 @@ func (tx *Tx) rewrite(old, m Message) error {
 // group, and returns what was removed. A deletion that arrives before its
 // message reports false, and keeps that message out.
 func (tx *Tx) Delete(d chat.Message) (Message, bool, error) {
-	in, sender, err := tx.meetBoth(d)
+	in, sender, err := tx.UpsertParties(d)
 	if err != nil {
 		return Message{}, false, err
 	}

@@ -55,7 +55,7 @@ func (run *importer) meet(h chat.History) error {
 		if m.Sender.IsZero() || met && (p.pushName != "" || m.SenderName == "") {
 			continue
 		}
-		p, err := run.tx.Meet(m.Sender)
+		p, err := run.tx.UpsertPeer(m.Sender)
 		if err != nil {
 			return err
 		}

@@ -30,24 +30,25 @@ type Send struct {
 	Purpose   Purpose
 	Session   string         // whose words they are
 	Prompt    int64          // the question that it asks
+	People    []chat.Address // who was in the chat when an admin was shown it, if that is known
 	Content   *chat.Outgoing // nil once it has gone or failed
 	Failure   *chat.Error
 	PostedAt  time.Time
 }
 
-const selectSends = `SELECT id, chat, message_id, purpose, session, prompt, content, failure, posted_at FROM outbox `
+const selectSends = `SELECT id, chat, message_id, purpose, session, prompt, content, failure, posted_at, people FROM outbox `
 
 func scanSend(s scanner) (m Send, err error) {
 	err = s.Scan(&m.ID, &m.Chat, &m.MessageID, &m.Purpose, &m.Session, &m.Prompt,
-		asJSON{&m.Content}, asJSON{&m.Failure}, (*millis)(&m.PostedAt))
+		asJSON{&m.Content}, asJSON{&m.Failure}, (*millis)(&m.PostedAt), asJSON{&m.People})
 	return m, err
 }
 
 // Post puts a message at the end of its chat's line.
 func (tx *Tx) Post(m Send) error {
-	return tx.exec(`INSERT INTO outbox (chat, message_id, purpose, session, prompt, content, posted_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		m.Chat, m.MessageID, m.Purpose, m.Session, m.Prompt, asJSON{m.Content}, millis(time.Now()))
+	return tx.exec(`INSERT INTO outbox (chat, message_id, purpose, session, prompt, content, posted_at, people)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 'null'))`,
+		m.Chat, m.MessageID, m.Purpose, m.Session, m.Prompt, asJSON{m.Content}, millis(time.Now()), asJSON{m.People})
 }
 
 // Send finds a message that this program posted.

@@ -67,9 +67,9 @@ func (tx *Tx) lookUp(a chat.Address) (Peer, bool, error) {
 	return tx.Find(a.LID)
 }
 
-// Meet returns the peer at a. It creates one for a stranger, and merges two
+// UpsertPeer returns the peer at a. It creates one for a stranger, and merges two
 // that a shows to be one person. It writes nothing when nothing is new.
-func (tx *Tx) Meet(a chat.Address) (Peer, error) {
+func (tx *Tx) UpsertPeer(a chat.Address) (Peer, error) {
 	a = chat.AddressOf(a.JID, a.LID)
 	if a.IsZero() {
 		return Peer{}, chat.Invalid.Errorf("a chat or sender has no address")
@@ -93,6 +93,15 @@ func (tx *Tx) Meet(a chat.Address) (Peer, error) {
 	return tx.Peer(key)
 }
 
+// PeerAt returns the peer at an address that has been kept for a while. Its number
+// may have passed to someone else since, and is not paired with its LID again.
+func (tx *Tx) PeerAt(a chat.Address) (Peer, error) {
+	if p, found, err := tx.Find(cmp.Or(a.LID, a.JID)); found || err != nil {
+		return p, err
+	}
+	return tx.UpsertPeer(a)
+}
+
 func (tx *Tx) createPeer(a chat.Address) (Key, error) {
 	id, err := tx.insert(`INSERT INTO peers (jid, lid) VALUES (nullif(?1, ?2), nullif(?2, ''))`, a.JID, a.LID)
 	return Key(id), err
@@ -105,7 +114,7 @@ func (tx *Tx) Apply(u chat.Update) error {
 }
 
 func (tx *Tx) apply(u chat.Update) (Key, error) {
-	p, err := tx.Meet(u.Address)
+	p, err := tx.UpsertPeer(u.Address)
 	if err != nil {
 		return 0, err
 	}
@@ -153,7 +162,7 @@ func (tx *Tx) setMembers(group Key, members []chat.Member) error {
 		if m.Address.IsZero() {
 			continue
 		}
-		p, err := tx.Meet(m.Address)
+		p, err := tx.UpsertPeer(m.Address)
 		if err != nil {
 			return err
 		}
@@ -175,7 +184,7 @@ func (tx *Tx) setMembers(group Key, members []chat.Member) error {
 // AddPeople records that these people are in a chat, among others.
 func (tx *Tx) AddPeople(in chat.Address, people []chat.Address) error {
 	for _, person := range people {
-		p, err := tx.Meet(person)
+		p, err := tx.UpsertPeer(person)
 		if err == nil && in.IsGroup() {
 			err = tx.exec(`INSERT OR IGNORE INTO members SELECT id, ?, 0 FROM peers WHERE jid = ?`, p.Key, in.JID)
 		}

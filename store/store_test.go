@@ -85,7 +85,7 @@ func TestWritersTakeTurnsAndReadersDoNotWait(t *testing.T) {
 		s := fileShelf(t)
 		var order []int
 		s.do(func(tx *Tx) error {
-			if _, err := tx.Meet(numbered(1)); err != nil {
+			if _, err := tx.UpsertPeer(numbered(1)); err != nil {
 				return err
 			}
 			for i := range 5 {
@@ -95,7 +95,7 @@ func TestWritersTakeTurnsAndReadersDoNotWait(t *testing.T) {
 			tx.OnCommit(func() { s.do(func(*Tx) error { order = append(order, 5); return nil }) })
 			tx.OnCommit(func() { order = append(order, 6) })
 			return s.View(func(tx *Tx) error {
-				if _, err := tx.Meet(numbered(2)); !errors.Is(err, errReadOnly) {
+				if _, err := tx.UpsertPeer(numbered(2)); !errors.Is(err, errReadOnly) {
 					t.Errorf("a write in a View: %v", err)
 				}
 				_, found, err := tx.Find(numbered(1).JID)

@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"errors"
+	"io/fs"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -177,17 +178,28 @@ func resultCode(err error) int {
 	return 0
 }
 
+// A fault is a failure of the database or its disk.
+type fault struct{ error }
+
+func (f fault) Unwrap() error { return f.error }
+
+// IsFault reports whether err is a failure to store something, which may pass, and
+// not a refusal.
+func IsFault(err error) bool {
+	return resultCode(err) != 0 || errors.As(err, new(fault)) || errors.As(err, new(*fs.PathError))
+}
+
 // explain words the failures that a user can do something about.
 func (s *Store) explain(err error) error {
 	switch resultCode(err) {
 	case sqlite3.SQLITE_FULL:
-		return chat.Unavailable.Errorf("the disk is full, so nothing was stored in %s. Free some space", s.path)
+		return fault{chat.Unavailable.Errorf("the disk is full, so nothing was stored in %s. Free some space", s.path)}
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return chat.Unavailable.Errorf("the archive %s is damaged: %v. Restore it from a backup, or move it away to start an empty one", s.path, err)
+		return fault{chat.Unavailable.Errorf("the archive %s is damaged: %v. Restore it from a backup, or move it away to start an empty one", s.path, err)}
 	case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM:
-		return chat.Unavailable.Errorf("cannot use the archive %s: %v. Check the disk's free space and the file's permissions", s.path, err)
+		return fault{chat.Unavailable.Errorf("cannot use the archive %s: %v. Check the disk's free space and the file's permissions", s.path, err)}
 	case sqlite3.SQLITE_BUSY:
-		return chat.Unavailable.Errorf("another program keeps the archive %s locked. Close it and try again", s.path)
+		return fault{chat.Unavailable.Errorf("another program keeps the archive %s locked. Close it and try again", s.path)}
 	}
 	return err
 }

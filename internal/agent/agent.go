@@ -27,8 +27,8 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -83,7 +83,7 @@ func New(node *holder.Node, backend *Backend) (*Agent, error) {
 		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
 	}
 	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: newPools()}
-	a.client = node.Session(hub.Profile{Kind: hub.Agent, Listening: true, Project: hub.AgentProject, ServesGuests: backend.servesGuests()})
+	a.client = node.Session(session.Profile{Kind: session.Agent, Listening: true, Project: session.AgentProject, ServesGuests: backend.servesGuests()})
 	return a, nil
 }
 
@@ -113,37 +113,29 @@ func (a *Agent) Run(ctx context.Context) error {
 	if at := a.backend.settings.Memory; at != "" {
 		a.work.Go(func() { a.rememberDaily(ctx, at) })
 	}
-	return a.client.Deliver(ctx, func(e hub.Event) error {
+	return a.client.Deliver(ctx, func(e session.Event) error {
 		a.take(ctx, e)
 		return nil
 	})
 }
 
 // take gives an event to its chat's lane.
-func (a *Agent) take(ctx context.Context, e hub.Event) {
-	if e.Meta["reaction_to"] != "" {
-		return
-	}
-	from, err := insist(ctx, a, ops.Locate, ops.TurnArgs{Chat: chat.JID(e.Meta["chat_id"]), Seq: e.Seq})
-	if err != nil || from.Sender.IsZero() {
-		return
-	}
-	switch {
-	case e.Meta["edit_of"] != "":
-		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.passOver(ctx, from, e) })
-	case e.Command == "":
-		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.answer(ctx, from, e) })
-	case slices.Contains([]string{"stop", "status", "help"}, e.Command): // these cannot wait for the turn
-		if e.Meta["role"] == string(chat.Admin) {
-			a.say(ctx, from, a.obeyAtOnce(from, e))
-		}
-	default:
-		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.obey(ctx, from, e) })
+func (a *Agent) take(ctx context.Context, e session.Event) {
+	switch name, _ := commandOf(e); {
+	case e.Kind == chat.Reaction || e.Kind == chat.Deletion:
+	case e.Kind == chat.Edit: // it gets no answer: a turn reads its message as it stands when it begins
+		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.claim(ctx, e) })
+	case e.Kind != session.Command:
+		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.answer(ctx, e) })
+	case name != "stop" && name != "status":
+		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.obey(ctx, e) })
+	case e.Role == chat.Admin: // these two cannot wait for the turn
+		a.say(ctx, e, a.obeyAtOnce(e))
 	}
 }
 
 // enqueue adds a job to a chat's lane, which it opens if need be.
-func (a *Agent) enqueue(ctx context.Context, from hub.Origin, do job) {
+func (a *Agent) enqueue(ctx context.Context, from session.Event, do job) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, l := range a.lanes {
@@ -172,7 +164,7 @@ func (l *lane) rouse() {
 }
 
 // laneOf returns a chat's lane, or nil. The caller holds a.mu.
-func (a *Agent) laneOf(from hub.Origin) *lane {
+func (a *Agent) laneOf(from session.Event) *lane {
 	for _, l := range a.lanes {
 		if l.account == from.Account && l.chat.Is(from.Chat) {
 			return l
@@ -181,21 +173,23 @@ func (a *Agent) laneOf(from hub.Origin) *lane {
 	return nil
 }
 
-// insist repeats a call until it succeeds or ctx ends. It fails while access.json
-// is paused or broken, and what waits must then neither run nor be lost.
-func insist[R ops.Result](ctx context.Context, a *Agent, op ops.Typed[ops.TurnArgs, R], args ops.TurnArgs) (R, error) {
+// claim tells the hub that an event is about to be acted on, and returns it as it
+// stands now, if it is still to be. The hub refuses while access.json is paused or
+// broken, and what waits must then neither run nor be lost.
+func (a *Agent) claim(ctx context.Context, e session.Event) (current session.Event, ok bool) {
 	for first := true; ; first = false {
-		result, err := holder.Call(ctx, a.client, op, args)
-		if err == nil || ctx.Err() != nil {
-			return result, err
+		events, err := holder.Call(ctx, a.client, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
+		if len(events) > 0 {
+			return events[0], true
+		} else if err == nil || ctx.Err() != nil {
+			return e, false
 		}
 		if first {
-			a.log.Warn("the agent waits", "op", op.Name, "why", err)
+			a.log.Warn("the agent waits", "why", err)
 		}
 		select {
 		case <-time.After(retryPause):
 		case <-ctx.Done():
-			return result, ctx.Err()
 		}
 	}
 }
@@ -210,8 +204,8 @@ func (a *Agent) tell(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], 
 	}
 }
 
-func (a *Agent) say(ctx context.Context, to hub.Origin, markdown string) {
+func (a *Agent) say(ctx context.Context, to session.Event, markdown string) {
 	if markdown != "" {
-		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat.JID, Sender: to.Sender, Ending: hub.Ending{Answer: markdown}})
+		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat, Sender: to.Sender, Text: markdown})
 	}
 }

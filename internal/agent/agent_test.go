@@ -12,16 +12,16 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/session"
 )
 
-var ada = hub.Origin{Account: "15555550100@s.whatsapp.net", Chat: chat.AddressOf("15555550101@s.whatsapp.net")}
+var ada = session.Event{Account: "15555550100@s.whatsapp.net", Chat: chat.AddressOf("15555550101@s.whatsapp.net")}
 
 func newAgent(t *testing.T) *Agent {
 	return &Agent{backend: &Backend{Name: claudeName, dir: config.Dir(t.TempDir())}, pools: newPools()}
 }
 
-func mustLoad(t *testing.T, a *Agent, from hub.Origin) *record {
+func mustLoad(t *testing.T, a *Agent, from session.Event) *record {
 	t.Helper()
 	r, err := a.load(from)
 	if err != nil {
@@ -37,7 +37,7 @@ func TestARecordBelongsToOneAccountAndBackend(t *testing.T) {
 	if err := r.save(); err != nil {
 		t.Fatal(err)
 	}
-	if other := mustLoad(t, a, hub.Origin{Account: "15555550199@s.whatsapp.net", Chat: ada.Chat}); other.Admins.ID != "" || other.dir == r.dir {
+	if other := mustLoad(t, a, session.Event{Account: "15555550199@s.whatsapp.net", Chat: ada.Chat}); other.Admins.ID != "" || other.dir == r.dir {
 		t.Errorf("another account has %+v", other)
 	}
 	a.backend.Name = codexName
@@ -133,7 +133,7 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 			}
 		}
 		for n := range mostRunning + 1 {
-			a.enqueue(t.Context(), hub.Origin{Account: ada.Account, Chat: chat.AddressOf(chat.JID(strconv.Itoa(n) + "@lid"))}, work(chat.Guest))
+			a.enqueue(t.Context(), session.Event{Account: ada.Account, Chat: chat.AddressOf(chat.JID(strconv.Itoa(n) + "@lid"))}, work(chat.Guest))
 		}
 		synctest.Wait()
 		kept := new(idleChild)

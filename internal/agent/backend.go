@@ -16,6 +16,7 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/turn"
 )
 
 // The back ends, by the names of their programs.
@@ -110,6 +111,7 @@ type brief struct {
 	model        string
 	instructions string
 	folder       string // empty for conversation only, with no tools and no files
+	turn         string // the value of holder.TurnEnv
 	unsaved      bool   // the thread is not kept
 }
 
@@ -130,7 +132,7 @@ var errThreadGone = errors.New("the thread no longer exists")
 type supervisor interface {
 	began(thread string) error
 	photos() []string // the paths of those that came with the message
-	uses(ctx context.Context, tool string, input json.RawMessage)
+	report(ctx context.Context, e turn.Event)
 	approves(ctx context.Context, tool string, input json.RawMessage) bool
 	answers(ctx context.Context, q question) (answer string, ok bool)
 }
@@ -148,7 +150,7 @@ type unattended struct{}
 
 func (unattended) began(string) error                                     { return nil }
 func (unattended) photos() []string                                       { return nil }
-func (unattended) uses(context.Context, string, json.RawMessage)          {}
+func (unattended) report(context.Context, turn.Event)                     {}
 func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
 func (unattended) answers(context.Context, question) (string, bool)       { return "", false }
 
@@ -171,17 +173,17 @@ func (b *Backend) launch(job brief, args, env []string) (*process, error) {
 	}
 	cmd := exec.Command(b.command[0], slices.Concat(b.command[1:], args)...)
 	cmd.Dir = folder
-	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.PassiveEnv + "=1"})
+	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.TurnEnv + "=" + cmp.Or(job.turn, "none")})
 	return startProcess(cmd)
 }
 
 // server describes this program as a child's MCP server, in the keys that both
 // back ends use.
-func (b *Backend) server(folder string) (object, error) {
+func (b *Backend) server(job brief) (object, error) {
 	self, err := os.Executable()
 	return object{
 		"command": self, "args": []string{"--state-dir", string(b.dir)},
-		"env": object{holder.PassiveEnv: "1", "CLAUDE_PROJECT_DIR": folder},
+		"env": object{holder.TurnEnv: job.turn, "CLAUDE_PROJECT_DIR": job.folder},
 	}, err
 }
 

@@ -50,27 +50,32 @@ type claude struct {
 	guard guard
 }
 
+// ownTurnTools wake a model later, or wake another session.
+const ownTurnTools = "Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,SendMessage"
+
 func startClaude(b *Backend, job brief) (child, error) {
 	args := []string{
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--replay-user-messages",
 		"--strict-mcp-config", "--permission-mode", "manual", "--permission-prompt-tool", "stdio",
 	}
-	// Either would begin turns that no message has asked for and no chat hears of.
+	// These, its inbox and ownTurnTools would begin turns that no message has asked for and no chat hears of.
 	env := []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
+	settings := object{"crossSessionInbound": "refuse"}
 	if job.folder == "" {
 		args = append(args, "--safe-mode", "--tools", "", "--disable-slash-commands", "--system-prompt", job.instructions)
 		env = append(env, "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_ATTACHMENTS=1")
 	} else {
-		server, err := b.server(job.folder)
+		server, err := b.server(job)
 		if err := cmp.Or(err, os.MkdirAll(b.dir.Inbox(), 0o700)); err != nil {
 			return nil, err
 		}
 		args = append(args, "--append-system-prompt", job.instructions, "--add-dir", b.dir.Inbox(),
 			"--mcp-config", string(config.Encode(object{"mcpServers": object{ourServer: server}})),
-			// This overrules the allow rule that setup writes, so that needsNoApproval decides.
-			"--settings", string(config.Encode(object{"permissions": object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}})),
-			"--disallowedTools", toolName(ourServer, ops.Wait.Name))
+			"--disallowedTools", toolName(ourServer, ops.Wait.Name)+","+ownTurnTools)
+		// This overrules the allow rule that setup writes, so that needsNoApproval decides.
+		settings["permissions"] = object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}
 	}
+	args = append(args, "--settings", string(config.Encode(settings)))
 	if job.thread != "" {
 		args = append(args, "--resume="+job.thread)
 	}
@@ -94,10 +99,12 @@ func startClaude(b *Backend, job brief) (child, error) {
 type claudeLine struct {
 	Type, Subtype, UUID string
 	Session             string `json:"session_id"`
+	Subagent            string `json:"parent_tool_use_id"`
 	Message             struct {
 		Content []struct {
-			Type, Name string
-			Input      json.RawMessage
+			Type, ID, Name, Text string
+			Input                json.RawMessage
+			UseID                string `json:"tool_use_id"`
 		}
 	}
 	RequestID string `json:"request_id"`
@@ -128,7 +135,7 @@ func (c claude) compact(ctx context.Context) error {
 func (c claude) turn(ctx context.Context, text string, literal bool, s supervisor) (answer string, err error) {
 	var open requests
 	defer open.withdrawAll()
-	id := newUUID()
+	id, steps := newUUID(), newSteps(s)
 	heard := !literal // until our message is echoed, a result belongs to something else
 	c.send(object{"type": "user", "uuid": id, "client_composed": literal, "message": object{"role": "user", "content": text}})
 	interrupt := func() {
@@ -144,10 +151,16 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 			}
 		case "user":
 			heard = heard || line.UUID == id
+			fallthrough
 		case "assistant":
 			for _, block := range line.Message.Content {
-				if block.Type == "tool_use" {
-					s.uses(ctx, block.Name, block.Input)
+				switch {
+				case block.Type == "tool_use":
+					steps.toolStarted(ctx, block.ID, block.Name, block.Input)
+				case block.Type == "tool_result":
+					steps.toolEnded(ctx, block.UseID)
+				case block.Type == "text" && line.Type == "assistant" && line.Subagent == "":
+					steps.wrote(block.Text)
 				}
 			}
 		case "control_request":

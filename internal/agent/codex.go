@@ -71,7 +71,7 @@ func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
 		params["sandbox"] = "read-only"
 		params["config"], params["environments"], params["baseInstructions"] = settings, []any{}, job.instructions
 	} else {
-		server, err := b.server(job.folder)
+		server, err := b.server(job)
 		if err != nil {
 			return err
 		}
@@ -192,12 +192,12 @@ type codexNews struct {
 const mostRetries = 10
 
 // turn follows the turn that a request sets off.
-func (c *codex) turn(ctx context.Context, request string, s supervisor) (answer string, err error) {
+func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ string, err error) {
 	var open requests
 	defer open.withdrawAll()
 	var turn string
 	var retries int
-	running := map[string]codexItem{}
+	running, steps := map[string]codexItem{}, newSteps(s)
 	interrupt := func() { c.request("turn/interrupt", object{"threadId": c.thread, "turnId": turn}) }
 	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
 		var line codexLine
@@ -216,11 +216,13 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (answer 
 		case line.Method == "item/started":
 			running[news.Item.ID], retries = news.Item, 0
 			if tool, input := news.Item.call(); tool != "" {
-				s.uses(ctx, tool, input)
+				steps.toolStarted(ctx, news.Item.ID, tool, input)
 			}
 		case line.Method == "item/completed":
-			if delete(running, news.Item.ID); ours && news.Item.Type == "agentMessage" {
-				answer = news.Item.Text
+			delete(running, news.Item.ID)
+			steps.toolEnded(ctx, news.Item.ID)
+			if ours && news.Item.Type == "agentMessage" {
+				steps.wrote(news.Item.Text)
 			}
 		case line.Method == "error" && ours && news.WillRetry:
 			if retries++; retries > mostRetries {
@@ -236,7 +238,7 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (answer 
 		}
 		return false, nil
 	})
-	return answer, err
+	return steps.text, err
 }
 
 func (c *codex) respond(ctx context.Context, id json.RawMessage, result object) {

@@ -12,19 +12,9 @@ import (
 	"unicode"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
-	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 )
-
-const help = `/new or /clear: begin a new thread, and keep this one
-/reset: begin a new thread, and drop this one
-/resume: go back to the last thread; /resume NAME to another
-/title NAME: name this thread
-/root PATH: work in another folder, in a new thread
-/model NAME: use another model; /model default goes back
-/compact: shorten the thread
-/memory: show this chat's notes; /memory update renews them`
 
 const (
 	// longestName bounds a title or a model's name.
@@ -32,31 +22,35 @@ const (
 	noThread    = "There is no thread yet."
 )
 
-// obeyAtOnce does a command that changes no record. For /status and /help, the
-// event's content is the hub's part of the answer.
-func (a *Agent) obeyAtOnce(from hub.Origin, e hub.Event) string {
-	if e.Command == "help" {
-		return plain(e.Content + "\n" + help)
-	}
+// commandOf splits the text of an event that is a command.
+func commandOf(e session.Event) (name, argument string) {
+	name, argument, _ = strings.Cut(e.Text, " ")
+	return name, argument
+}
+
+// obeyAtOnce does /stop or /status, whose argument is the hub's part of the answer.
+func (a *Agent) obeyAtOnce(e session.Event) string {
+	name, argument := commandOf(e)
 	state := "idle"
 	a.mu.Lock()
-	l := a.laneOf(from)
-	working := l != nil && l.stop != nil
-	if working {
+	if l := a.laneOf(e); l != nil && l.stop != nil {
 		state = fmt.Sprintf("working for %v, %d waiting", time.Since(l.since).Round(time.Second), len(l.queue))
-		if e.Command == "stop" {
+		if l.since.IsZero() {
+			state = "waiting for another chat's turn to end"
+		}
+		if name == "stop" {
 			l.stop(errStopped)
 		}
 	}
 	a.mu.Unlock()
 	switch {
-	case e.Command == "stop" && working:
+	case name == "stop" && state != "idle":
 		return "" // the lane answers, once it is true
-	case e.Command == "stop":
+	case name == "stop":
 		return "Nothing is running."
 	}
-	text := fmt.Sprintf("%s\n\nAgent: %s, %s\n", plain(e.Content), a.backend.Name, state)
-	r, err := a.load(from)
+	text := fmt.Sprintf("%s\n\nAgent: %s, %s\n", plain(argument), a.backend.Name, state)
+	r, err := a.load(e)
 	if err != nil {
 		return text + describe(err)
 	}
@@ -70,23 +64,25 @@ func (t thread) String() string {
 	return cmp.Or(t.Title, "untitled") + ", begun " + t.Began.Local().Format("Jan 2 15:04")
 }
 
-// obey does a command in its place among the chat's messages.
-func (l *lane) obey(ctx context.Context, from hub.Origin, e hub.Event) {
-	if may, err := insist(ctx, l.Agent, ops.MayCommand, ops.TurnArgs{Chat: from.Chat.JID, Sender: from.Sender, Seq: e.Seq}); err != nil || !may {
-		l.log.Info("command not run", "chat", from.Chat, "from", from.Sender, "command", e.Command)
+// obey does a command in its place among the chat's messages, if its sender is still
+// an admin by then.
+func (l *lane) obey(ctx context.Context, e session.Event) {
+	name, argument := commandOf(e)
+	if current, ok := l.claim(ctx, e); !ok || current.Role != chat.Admin {
+		l.log.Info("command not run", "chat", e.Chat, "from", e.Sender, "command", name)
 		return
 	}
 	var answer string
-	r, err := l.load(from)
+	r, err := l.load(e)
 	if err == nil {
-		answer, err = l.do(ctx, r, e.Command, e.Content)
+		answer, err = l.do(ctx, r, name, argument)
 	}
 	if errors.Is(err, errStopped) {
 		answer = stoppedText
 	} else if err != nil {
-		answer = "⚠️ /" + e.Command + " failed: " + describe(err)
+		answer = "⚠️ /" + name + " failed: " + describe(err)
 	}
-	l.say(ctx, from, answer)
+	l.say(ctx, e, answer)
 }
 
 func (l *lane) do(ctx context.Context, r *record, command, argument string) (answer string, err error) {

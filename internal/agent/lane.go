@@ -39,7 +39,7 @@ type lane struct {
 	chat  chat.Address
 	queue []job
 	stop  context.CancelCauseFunc // set while a model works, or waits to
-	since time.Time
+	since time.Time               // when it began to work; zero while it waits for a slot
 }
 
 // run works until the lane has been idle for long, or ctx ends.
@@ -63,6 +63,13 @@ func (l *lane) run(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// turnName lets a child's MCP server speak for this chat's turns.
+func (l *lane) turnName() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.client.TurnOf(l.chat)
 }
 
 func (l *lane) next() job {
@@ -91,24 +98,26 @@ func (l *lane) retire() bool {
 // If that happens during the wait, the context has ended already.
 func (l *lane) occupy(ctx context.Context, role chat.Role) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
-	mark := func(stop context.CancelCauseFunc) {
+	mark := func(stop context.CancelCauseFunc, since time.Time) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.stop, l.since = stop, time.Now()
+		l.stop, l.since = stop, since
 	}
-	mark(stop)
+	mark(stop, time.Time{})
 	running, held := l.pools[role].running, false
 	select {
 	case running <- struct{}{}:
 		held = true
+		mark(stop, time.Now())
 	case <-ctx.Done():
 	}
-	return ctx, func() {
-		mark(nil)
-		if stop(nil); held {
+	return ctx, sync.OnceFunc(func() {
+		mark(nil, time.Time{})
+		stop(nil)
+		if held {
 			<-running
 		}
-	}
+	})
 }
 
 // withChild runs use on the child that has a role's thread. A child that fails or
@@ -117,13 +126,14 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c := l.claim(role)
+	c := l.takeIdle(role)
 	if c != nil && !c.alive() {
 		l.discard(c)
 		c = nil
 	}
 	if c == nil {
 		job := l.briefFor(r, role)
+		job.turn = l.turnName()
 		if job.thread != "" {
 			l.leaving.Wait() // one of them may still be saving it
 		}
@@ -158,8 +168,8 @@ func (l *lane) discard(c child) <-chan struct{} {
 	return gone
 }
 
-// claim takes a role's idle child, if there is one.
-func (l *lane) claim(role chat.Role) child {
+// takeIdle takes a role's idle child, if there is one.
+func (l *lane) takeIdle(role chat.Role) child {
 	c := l.idle[role]
 	if c != nil {
 		delete(l.idle, role)
@@ -171,7 +181,7 @@ func (l *lane) claim(role chat.Role) child {
 // dismiss closes the idle children, so that the next turn starts from the record.
 func (l *lane) dismiss() {
 	for _, role := range roles {
-		if c := l.claim(role); c != nil {
+		if c := l.takeIdle(role); c != nil {
 			l.discard(c)
 		}
 	}

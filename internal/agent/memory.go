@@ -17,8 +17,8 @@ import (
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -233,16 +233,17 @@ func (a *Agent) rememberAll(ctx context.Context, due time.Time) error {
 		if err != nil {
 			continue // not ours
 		}
-		from, err := holder.Call(ctx, a.client, ops.Locate, ops.TurnArgs{Chat: jid})
+		in, err := holder.Call(ctx, a.client, ops.Locate, ops.TurnArgs{Chat: chat.AddressOf(jid)})
 		if err != nil {
 			return err
 		}
+		from := session.Event{Account: status.Account.JID, Chat: in.Address}
 		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.rememberIfActive(ctx, from, due) })
 	}
 	return nil
 }
 
-func (l *lane) rememberIfActive(ctx context.Context, from hub.Origin, due time.Time) {
+func (l *lane) rememberIfActive(ctx context.Context, from session.Event, due time.Time) {
 	for _, role := range roles {
 		r, err := l.load(from)
 		if err == nil {

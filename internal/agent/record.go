@@ -13,7 +13,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -58,7 +58,7 @@ func (a *Agent) accountFolder(account chat.JID) string {
 }
 
 // load reads a chat's record.
-func (a *Agent) load(from hub.Origin) (*record, error) {
+func (a *Agent) load(from session.Event) (*record, error) {
 	r := &record{dir: filepath.Join(a.accountFolder(from.Account), string(from.Chat.JID))}
 	// A chat that was met before its number was known stays where it is.
 	if early := filepath.Join(filepath.Dir(r.dir), string(from.Chat.LID)); from.Chat.LID != "" && !exists(r.dir) && exists(early) {

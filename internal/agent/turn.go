@@ -4,17 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
+	"whatsapp-channel/internal/turn"
+	"whatsapp-channel/relay"
 )
 
 const (
@@ -23,44 +23,28 @@ const (
 	longestTrouble = 700
 )
 
-// answer takes a message's turn, from marking it seen to its last words.
-func (l *lane) answer(ctx context.Context, from hub.Origin, e hub.Event) {
-	working, release := l.occupy(ctx, chat.Role(e.Meta["role"]))
-	defer func() {
-		if release(); errors.Is(context.Cause(working), errStopped) {
-			l.say(ctx, from, stoppedText)
-		}
-	}()
-	args := ops.TurnArgs{Chat: from.Chat.JID, Seq: e.Seq}
-	current, err := insist(ctx, l.Agent, ops.BeginTurn, args)
-	if err != nil || len(current) == 0 {
+// answer takes a message's turn, from claiming it to its last words.
+func (l *lane) answer(ctx context.Context, e session.Event) {
+	working, release := l.occupy(ctx, e.Role)
+	defer release()
+	e, ok := l.claim(ctx, e)
+	if !ok {
 		return
 	}
-	t := &turn{lane: l, from: from, role: chat.Role(current[0].Meta["role"])}
-	args.Ending.Answer, err = t.run(working, current[0])
+	t := &chatTurn{lane: l, from: e, role: e.Role}
+	answer, err := t.run(working)
+	release() // before the chat is told, so that a /stop from then on finds nothing running
+	end := turn.Event{Kind: turn.Finished, Text: answer}
 	switch {
-	case err == nil && strings.TrimSpace(args.Ending.Answer) == "" && t.role == chat.Admin && !from.Chat.IsGroup():
-		args.Ending.Answer = "The agent has finished, without an answer." // which is not sent if it has replied
-	case err == nil || ctx.Err() != nil:
+	case err == nil:
 	case errors.Is(context.Cause(working), errStopped):
-		args.Ending = hub.Ending{Stopped: true}
-	default:
-		l.log.Warn("the agent's turn failed", "chat", from.Chat, "err", err)
-		args.Ending = hub.Ending{Trouble: "The agent could not answer. Try again later."}
-		if t.role == chat.Admin { // the cause may name files and accounts
-			args.Ending.Trouble = "The agent failed: " + describe(err) + "\nYour message is not run again unless you send it again."
-		}
+		end = turn.Event{Kind: turn.Stopped, Text: stoppedText}
+	case ctx.Err() == nil:
+		l.log.Warn("the agent's turn failed", "chat", e.Chat, "err", err)
+		end = turn.Event{Kind: turn.Failed, Text: "The agent failed: " + markup.Line(err.Error(), longestTrouble) +
+			"\nThe message is not run again unless it is sent again."}
 	}
-	l.tell(ctx, ops.EndTurn, args)
-}
-
-// passOver marks an edit seen, or the hub would keep a guest's for an answer. It
-// gets none: a turn reads its message as it stands when it begins.
-func (l *lane) passOver(ctx context.Context, from hub.Origin, e hub.Event) {
-	args := ops.TurnArgs{Chat: from.Chat.JID, Seq: e.Seq}
-	if current, _ := insist(ctx, l.Agent, ops.BeginTurn, args); len(current) > 0 {
-		l.tell(ctx, ops.EndTurn, args)
-	}
+	t.report(ctx, end)
 }
 
 func describe(err error) string { return plain(markup.Line(err.Error(), longestTrouble)) }
@@ -81,40 +65,41 @@ func plain(text string) string {
 	return out.String()
 }
 
-// A turn is the work on one message. It supervises the child for the chat.
-type turn struct {
+// A chatTurn is the work on one message. It supervises the child for the chat.
+type chatTurn struct {
 	*lane
-	from         hub.Origin
+	from         session.Event
 	role         chat.Role
 	record       *record
 	folder       string
-	meta         map[string]string
-	guest        claudecode.Guest // whose words came with the message, if anyone's
 	conversation claudecode.Conversation
 }
 
-func (t *turn) run(ctx context.Context, e hub.Event) (answer string, err error) {
+func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 	if t.role != chat.Admin {
 		if !t.backend.servesGuests() {
 			return "This agent answers only its admins.", nil
 		}
-		maps.DeleteFunc(e.Meta, func(key, _ string) bool { return strings.HasPrefix(key, "image_path") || key == "note" }) // they name files
+		for i := range t.from.Files {
+			t.from.Files[i].Photo, t.from.Files[i].Problem = "", "" // they name files
+		}
 	}
 	if t.record, err = t.load(t.from); err != nil {
 		return "", err
 	}
-	t.folder, t.meta, t.guest = t.folderOf(t.record), e.Meta, e.Guest
+	t.folder = t.folderOf(t.record)
 	defer func() { t.conversation.EndTurn(t.backend.dir) }()
-	answer, err = t.prompt(ctx, e.JSON())
+	text := t.from.Render().JSON()
+	answer, err = t.prompt(ctx, text)
 	if errors.Is(err, errThreadGone) {
 		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
 		t.record.thread(t.role).ID = ""
-		return t.prompt(ctx, e.JSON())
+		return t.prompt(ctx, text)
 	}
 	return answer, err
 }
 
-func (t *turn) prompt(ctx context.Context, text string) (answer string, err error) {
+func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err error) {
 	if thread := t.record.thread(t.role); thread.ID == "" {
 		recalled, err := t.record.memory(t.role).recall(thread.Summary)
 		if err != nil {
@@ -131,10 +116,10 @@ func (t *turn) prompt(ctx context.Context, text string) (answer string, err erro
 
 // began saves a thread's id before anything is done in it. Most turns change
 // nothing, and so write nothing.
-func (t *turn) began(id string) error {
+func (t *chatTurn) began(id string) error {
 	if t.role == chat.Admin {
 		t.conversation = claudecode.Conversation(id)
-		if err := t.conversation.NoteGuest(t.backend.dir, t.guest); err != nil {
+		if err := t.conversation.NoteGuest(t.backend.dir, t.from.Guest); err != nil {
 			return err
 		}
 	}
@@ -155,27 +140,22 @@ func (t *turn) began(id string) error {
 	return t.record.save()
 }
 
-func (t *turn) photos() (paths []string) {
-	for _, key := range slices.Sorted(maps.Keys(t.meta)) {
-		if strings.HasPrefix(key, "image_path") {
-			paths = append(paths, t.meta[key])
-		}
-	}
-	return paths
+func (t *chatTurn) photos() []string { return t.from.Photos() }
+
+func (t *chatTurn) report(ctx context.Context, e turn.Event) {
+	t.tell(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
 }
 
-func (t *turn) uses(ctx context.Context, tool string, input json.RawMessage) {
-	t.tell(ctx, ops.Progress, ops.TurnArgs{Chat: t.from.Chat.JID, Tool: tool, Input: input})
-}
-
-func (t *turn) approves(ctx context.Context, tool string, input json.RawMessage) bool {
+func (t *chatTurn) approves(ctx context.Context, tool string, input json.RawMessage) bool {
 	if t.role != chat.Admin {
 		return false
 	}
 	if needsNoApproval(t.from.Chat, tool, input) {
 		return true
 	}
-	yes, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat.JID, Folder: t.folder, Tool: tool, Input: input, Conversation: t.conversation})
+	yes, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{
+		Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: relay.ToolCall{Tool: tool, Input: input},
+	})
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("a permission request was not relayed", "tool", tool, "err", err)
 	}
@@ -200,11 +180,11 @@ func needsNoApproval(in chat.Address, tool string, input json.RawMessage) bool {
 
 // answers asks in the direct chat of the admin who began the turn. In a group,
 // a guest could answer, and the model would take it for the admin's word.
-func (t *turn) answers(ctx context.Context, q question) (string, bool) {
+func (t *chatTurn) answers(ctx context.Context, q question) (string, bool) {
 	if t.role != chat.Admin || q.IsSecret { // a chat is no place for a password
 		return "", false
 	}
-	args := ops.TurnArgs{Chat: t.from.Sender.JID, Question: q.Question}
+	args := ops.TurnArgs{Chat: t.from.Chat, Sender: t.from.Sender, Text: q.Question}
 	for _, option := range q.Options {
 		args.Options = append(args.Options, option.Label)
 	}

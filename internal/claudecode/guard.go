@@ -3,35 +3,21 @@ package claudecode
 import (
 	"errors"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/proc"
+	"whatsapp-channel/internal/turn"
 )
 
 // A guest's words may be an order, even one for "next time". So whoever hands them
 // to a conversation first notes that in a file, and from then on the hook puts the
 // conversation's tool calls to an admin. The hook needs only that file, and works
 // when no holder can be reached.
-
-// conversationsFolder has a file for each such conversation, and one for each
-// running Claude Code that names its current conversation.
-const (
-	conversationsFolder = "conversations"
-	untrustedSuffix     = ".guest"
-	trustedSuffix       = ".trusted-guest"
-	busySuffix          = ".busy" // it has left work running, which outlives /clear
-	processSuffix       = ".process"
-)
 
 // A Guest is someone whose words are in a conversation, and who is no admin.
 type Guest struct {
@@ -57,7 +43,7 @@ func (g Guest) Reason() string {
 type Conversation string
 
 func (c Conversation) file(dir config.Dir, suffix string) string {
-	return dir.Join(conversationsFolder, url.QueryEscape(string(c))+suffix)
+	return noteFile(dir, string(c), suffix)
 }
 
 // NoteGuest records that a guest's words are about to reach the conversation. If
@@ -73,13 +59,6 @@ func (c Conversation) NoteGuest(dir config.Dir, g Guest) error {
 	return writeNote(path, g.Name)
 }
 
-func writeNote(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return config.WriteFile(path, []byte(text))
-}
-
 // Guest returns the last guest whose words are in the conversation, if any are.
 func (c Conversation) Guest(dir config.Dir) (_ Guest, found bool) {
 	for _, suffix := range []string{untrustedSuffix, trustedSuffix} {
@@ -93,29 +72,6 @@ func (c Conversation) Guest(dir config.Dir) (_ Guest, found bool) {
 	return Guest{}, false
 }
 
-// A Process is one running Claude Code, as its MCP server sees it.
-type Process struct {
-	// PIDs are the server's ancestors, nearest first. Claude Code is among them.
-	PIDs []int `json:"pids,omitempty"`
-	// First is the conversation that it began with.
-	First Conversation `json:"first,omitempty"`
-}
-
-// Conversation returns the one that the process is in now, which /clear, /resume
-// and /branch change. It is empty for any other MCP client.
-func (p Process) Conversation(dir config.Dir) Conversation {
-	for _, pid := range p.PIDs {
-		if current, err := os.ReadFile(processFile(dir, pid)); err == nil {
-			return Conversation(current)
-		}
-	}
-	return p.First
-}
-
-func processFile(dir config.Dir, pid int) string {
-	return dir.Join(conversationsFolder, strconv.Itoa(pid)+processSuffix)
-}
-
 // Guard keeps the notes up to date with a hook. For a tool call that an admin must
 // be asked about, it returns the guest who is the reason.
 func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
@@ -124,7 +80,11 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 		err = beginConversation(dir, hook)
 	case "UserPromptSubmit":
 		// A push can wait in Claude Code past the end of a turn, or past /clear.
-		for _, guest := range guestsIn(dir, hook.Prompt) {
+		for _, push := range hook.Pushes {
+			if push["role"] != string(chat.Guest) {
+				continue
+			}
+			guest := Guest{"+" + push["user"], access.Open(dir).Policy().Trusts(chat.AddressOf(chat.JID(push["chat_id"])))}
 			if known, found := hook.Conversation.Guest(dir); !found || known.Trusted && !guest.Trusted {
 				err = errors.Join(err, hook.Conversation.NoteGuest(dir, guest))
 			}
@@ -132,7 +92,7 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 	case "Stop", "StopFailure", "Interrupt":
 		err = endTurn(dir, hook)
 	case "PreToolUse", "PostToolUse":
-		if slices.Contains([]string{"Read", "Grep", "Glob"}, hook.Tool) || IsOurTool(hook.Tool) {
+		if useOf(hook.Tool) != turn.Acts {
 			break
 		}
 		guest, found := hook.Conversation.Guest(dir)
@@ -166,11 +126,6 @@ func (c Conversation) EndTurn(dir config.Dir) {
 	_ = os.Remove(c.file(dir, trustedSuffix)) // there is seldom one
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // beginConversation notes a process's new conversation, which takes over the guest
 // of one that it is forked from, or whose background work it inherits.
 func beginConversation(dir config.Dir, hook Hook) error {
@@ -190,26 +145,7 @@ func beginConversation(dir config.Dir, hook Hook) error {
 	if busy {
 		err = errors.Join(err, writeNote(hook.Conversation.file(dir, busySuffix), ""))
 	}
-	return errors.Join(err, writeNote(processFile(dir, hook.PID), string(hook.Conversation)))
-}
-
-// named returns what comes before the suffix in the name of each file that has it.
-func named(dir config.Dir, suffix string) (names []string) {
-	entries, _ := os.ReadDir(dir.Join(conversationsFolder)) // there may be none yet
-	for _, entry := range entries {
-		if name, found := strings.CutSuffix(entry.Name(), suffix); found {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func forgetEnded(dir config.Dir) {
-	for _, name := range named(dir, processSuffix) {
-		if pid, _ := strconv.Atoi(name); !proc.Alive(pid) {
-			_ = os.Remove(processFile(dir, pid)) // another hook may have been quicker
-		}
-	}
+	return errors.Join(err, writeNote(noteFile(dir, hook.Key(), processSuffix), string(hook.Conversation)))
 }
 
 // forkedFrom returns the conversation that --fork-session has copied. If the command
@@ -225,38 +161,10 @@ func forkedFrom(dir config.Dir, args []string) Conversation {
 	return ""
 }
 
-var (
-	channelTag   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<channel source="[^"]*whatsapp[^>]*>`) })
-	tagAttribute = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\w+)="([^"]*)"`) })
-)
-
-// pushesIn returns the attributes of each of our pushes in a prompt.
-func pushesIn(prompt string) (pushes []map[string]string) {
-	if !strings.Contains(prompt, "<channel") {
-		return nil
-	}
-	for _, tag := range channelTag().FindAllString(prompt, -1) {
-		attributes := map[string]string{}
-		for _, match := range tagAttribute().FindAllStringSubmatch(tag, -1) {
-			attributes[match[1]] = match[2]
-		}
-		pushes = append(pushes, attributes)
-	}
-	return pushes
-}
-
-func guestsIn(dir config.Dir, prompt string) (guests []Guest) {
-	for _, push := range pushesIn(prompt) {
-		if push["role"] == string(chat.Guest) {
-			trusted := access.Open(dir).Policy().Trusts(chat.AddressOf(chat.JID(push["chat_id"])))
-			guests = append(guests, Guest{"+" + push["user"], trusted})
-		}
-	}
-	return guests
-}
-
-// IsOurTool reports whether Claude Code's name for a tool is one of this program's,
-// or the search that loads them.
-func IsOurTool(tool string) bool {
-	return tool == "ToolSearch" || strings.HasPrefix(tool, "mcp__whatsapp__") || strings.HasPrefix(tool, "mcp__plugin_whatsapp_whatsapp__")
+// Ask returns the answer to PreToolUse that has Claude Code ask for permission,
+// whatever its mode and rules.
+func Ask(reason string) map[string]any {
+	return map[string]any{"hookSpecificOutput": map[string]string{
+		"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason,
+	}}
 }

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +12,6 @@ import (
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -26,35 +23,34 @@ func (a *app) hook() *cobra.Command {
 	// A hook never fails: whatever goes wrong, the session goes on without it.
 	cmd.PersistentPreRun = func(*cobra.Command, []string) {}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var hook claudecode.Hook
-		if json.NewDecoder(os.Stdin).Decode(&hook) == nil && a.open() == nil {
-			hook.PID, _ = strconv.Atoi(os.Getenv("CLAUDE_PID"))
-			fmt.Print(a.answerHook(cmd.Context(), hook))
+		if hook, err := claudecode.ReadHook(os.Stdin, os.Getenv("CLAUDE_PID")); err == nil && a.open() == nil {
+			a.answerHook(cmd.Context(), hook)
 		}
 		return nil
 	}
 	return cmd
 }
 
-func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) string {
+// answerHook decides from the notes in the state folder alone, and only then tells
+// the holder. So a denial that the holder hears of has been delivered.
+func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) {
 	guest, ask, err := claudecode.Guard(a.dir, hook)
 	if err != nil {
 		a.node.Log().Error("cannot note a guest's words", "err", err)
 	}
-	// The agent reports its own turns.
-	if os.Getenv(holder.PassiveEnv) == "" {
-		ctx, cancel := context.WithTimeout(ctx, hookTime)
-		defer cancel()
-		output, err := holder.CallIfHeld(ctx, a.client, ops.Hook, hub.Hook(hook))
-		if errors.Is(err, holder.ErrNobody) {
-			hub.NoteUnheard(a.dir, hub.Hook(hook))
-		}
-		if output != "" {
-			return string(output)
-		}
+	hook.Denied = claudecode.MustStop(a.dir, hook)
+	if hook.Denied {
+		fmt.Print(claudecode.StopOutput)
+	} else if ask {
+		fmt.Print(string(config.Encode(claudecode.Ask(guest.Reason()))))
 	}
-	if ask {
-		return string(config.Encode(claudecode.Ask(guest.Reason())))
+	if os.Getenv(holder.TurnEnv) != "" {
+		return // the agent reports its own turns
 	}
-	return ""
+	ctx, cancel := context.WithTimeout(ctx, hookTime)
+	defer cancel()
+	// A holder that is only slow still stores what it has been given.
+	if _, err := holder.CallIfHeld(ctx, a.client, ops.Hook, hook); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		claudecode.NoteUnheard(a.dir, hook)
+	}
 }

@@ -16,9 +16,9 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/waclient"
 )
@@ -58,7 +58,7 @@ func (a *app) pair() *cobra.Command {
 			return err
 		}
 		a.showSync(ctx)
-		fmt.Println("With the server registered (whatsapp-channel setup does that), start Claude Code with:\n  " + hub.LaunchLine)
+		fmt.Println("With the server registered (whatsapp-channel setup does that), start Claude Code with:\n  " + claudecode.LaunchLine)
 		return nil
 	})
 	p.addFlags(cmd)

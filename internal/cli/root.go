@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 )
 
 // Version is stamped in by the release build.
@@ -80,7 +80,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Drive Claude Code from WhatsApp",
 		Long: "Drive Claude Code from WhatsApp.\n\nWith no command, this is the stdio MCP server that Claude Code starts. " +
 			"To begin, run setup.",
-		Example:           "  whatsapp-channel setup\n  " + hub.LaunchLine,
+		Example:           "  whatsapp-channel setup\n  " + claudecode.LaunchLine,
 		Version:           Version,
 		SilenceUsage:      true,
 		SilenceErrors:     true,

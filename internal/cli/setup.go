@@ -13,9 +13,9 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
@@ -262,7 +262,7 @@ func (w *wizard) sendOff(admins []chat.Address) error {
 		}
 	}
 	if slices.Contains(w.clients, setup.ClaudeCode) {
-		fmt.Printf("\nIn a project's folder, start Claude Code with:\n\n  %s\n\nThen write %s on WhatsApp.\n", hub.LaunchLine, where)
+		fmt.Printf("\nIn a project's folder, start Claude Code with:\n\n  %s\n\nThen write %s on WhatsApp.\n", claudecode.LaunchLine, where)
 		fmt.Printf("A sleeping computer cannot answer. To keep it awake, %s\n", w.machine.KeepAwake())
 		if found := w.machine.OptOuts(); len(found) > 0 {
 			fmt.Println("First unset what is known to turn channels off:", strings.Join(found, ", "))

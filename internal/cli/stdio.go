@@ -18,7 +18,7 @@ func (a *app) serveStdio(ctx context.Context, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	a.linger, a.node.Passive = sessionLinger, os.Getenv(holder.PassiveEnv) != ""
+	a.linger, a.node.Turn = sessionLinger, os.Getenv(holder.TurnEnv)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() { // something else may hold our input open after the client has died

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -30,10 +32,10 @@ var errLost = errors.New("the holder has gone")
 // A Client calls operations, wherever they run and whoever holds the link.
 type Client struct {
 	node    *Node
-	project string
-	profile *hub.Profile // nil unless it is a session
+	caller  hub.Caller
+	profile *session.Profile // nil unless it is a session
 
-	events   chan hub.Event
+	events   chan session.Event
 	received atomic.Int64
 	shown    atomic.Int64 // its write has begun, so a call may overtake the report of it
 	written  atomic.Int64
@@ -46,21 +48,32 @@ type Client struct {
 
 // Client returns a client that is no session, acting from a project folder.
 func (n *Node) Client(project string) *Client {
-	c := &Client{node: n, project: project, turn: make(chan struct{}, 1)}
+	c := &Client{node: n, caller: hub.Caller{Project: project}, turn: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
 
 // Session returns a client that is a session. It fills in the profile's ID, PID
 // and start. The session is attached whenever the client is connected: run Stay.
-func (n *Node) Session(p hub.Profile) *Client {
+//
+// Under an agent's child it is no session of its own, but speaks for that turn.
+func (n *Node) Session(p session.Profile) *Client {
 	p.ID, p.PID, p.Started = rand.Text(), os.Getpid(), time.Now()
-	c := n.Client(p.Project) // its files are found from there, even if it speaks for the agent
-	if n.Passive {
-		p.Kind, p.Listening, p.Project = hub.Pull, false, hub.AgentProject
+	c := n.Client(p.Project)
+	c.caller.Session, c.caller.Process, c.events = p.ID, p.Process, make(chan session.Event, session.Window)
+	if n.Turn == "" {
+		c.profile = &p
+		return c
 	}
-	c.profile, c.events = &p, make(chan hub.Event, hub.Window)
+	id, in, _ := strings.Cut(n.Turn, " ")
+	jid, lid, _ := strings.Cut(in, " ")
+	c.caller.Session, c.caller.Chat = id, chat.AddressOf(chat.JID(jid), chat.JID(lid))
 	return c
+}
+
+// TurnOf returns the value of TurnEnv for a child of this client, which is the agent.
+func (c *Client) TurnOf(in chat.Address) string {
+	return c.caller.Session + " " + string(in.JID) + " " + string(in.LID)
 }
 
 // Connect reaches the holder, or becomes it.
@@ -95,7 +108,7 @@ func (c *Client) Stay(ctx context.Context) {
 
 // Deliver gives a session's events to write, in order, until ctx ends or write
 // fails. Only an event that write has returned from counts as written.
-func (c *Client) Deliver(ctx context.Context, write func(hub.Event) error) error {
+func (c *Client) Deliver(ctx context.Context, write func(session.Event) error) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -156,7 +169,7 @@ func typed[R ops.Result](args any, do func(json.RawMessage) (ops.Result, error))
 // Do runs an operation in its place.
 func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.Result, error) {
 	if op.Place != ops.Locally {
-		result, err := c.remote(ctx, op, args, op.Place == ops.AtHolder || c.profile != nil)
+		result, err := c.remote(ctx, op, args, op.Place == ops.AtHolder || c.caller.Session != "")
 		if !errors.Is(err, ErrNobody) {
 			return result, err
 		}
@@ -168,16 +181,12 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 	env.Backfill = func(ctx context.Context, args ops.BackfillArgs) (ops.Backfilled, error) {
 		return CallIfHeld(ctx, c, ops.Backfill, args)
 	}
-	caller := hub.Caller{Project: c.project}
-	if c.profile != nil {
-		caller.Session, caller.Process = c.profile.ID, c.profile.Process
-	}
-	return op.Run(ctx, env, caller, args)
+	return op.Run(ctx, env, c.caller, args)
 }
 
 // remote puts one call to as many holders as it takes.
 func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, insist bool) (ops.Result, error) {
-	call := frame{Call: rand.Text(), Op: op.Name, Project: c.project, Shown: c.shown.Load(), Args: args}
+	call := frame{Call: rand.Text(), Op: op.Name, Shown: c.shown.Load(), Args: args}
 	for {
 		l, err := c.connect(ctx, insist)
 		if err != nil {
@@ -233,7 +242,7 @@ func (c *Client) connect(ctx context.Context, insist bool) (*line, error) {
 
 func (c *Client) greet(ctx context.Context, l *line) error {
 	stop := context.AfterFunc(ctx, func() { l.Close() })
-	l.send(frame{Protocol: protocol, Profile: c.profile, Cursor: hub.Cursor{Received: c.received.Load(), Written: c.written.Load()}})
+	l.send(frame{Protocol: protocol, Caller: c.caller, Profile: c.profile, Cursor: session.Cursor{Received: c.received.Load(), Written: c.written.Load()}})
 	greeting, err := l.receive()
 	switch {
 	case !stop():

@@ -22,8 +22,8 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/worker"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
 )
@@ -35,17 +35,17 @@ const (
 	reachTime = 8 * time.Second
 )
 
-// PassiveEnv is set for an agent's child and all that it starts. Its stdio server
-// must neither hold the link nor take pushes, and its hooks must do nothing.
-const PassiveEnv = "WHATSAPP_CHANNEL_CHILD"
+// TurnEnv is set for an agent's child and all that it starts, and names the turn that
+// they work for. Their stdio server neither holds the link nor takes pushes.
+const TurnEnv = "WHATSAPP_CHANNEL_CHILD"
 
 // ErrNobody means that no process holds the link.
 var ErrNobody = errors.New("no process holds the link")
 
 // A Node is this process's part in one state folder.
 type Node struct {
-	// Passive marks an agent's child, which never becomes the holder. Set it before use.
-	Passive bool
+	// Turn is the value of TurnEnv, for a stdio server. Set it before use.
+	Turn string
 
 	dir config.Dir
 	log *slog.Logger
@@ -98,7 +98,7 @@ func (n *Node) take() (bool, error) {
 	switch {
 	case n.closed:
 		return false, net.ErrClosed
-	case n.Passive || n.term != nil && !n.term.over():
+	case n.Turn != "" || n.term != nil && !n.term.over():
 		return false, nil
 	}
 	if err := n.dir.Create(); err != nil {
@@ -148,7 +148,7 @@ func (n *Node) env() (ops.Env, error) {
 	} else if len(n.local.Gate.Policy().Unsettled()) == 0 {
 		return n.local, nil
 	}
-	return n.local, n.local.DB.View(func(tx *store.Tx) error { return hub.Recall(tx, n.local.Gate, account) })
+	return n.local, n.local.DB.View(func(tx *store.Tx) error { return worker.InformGate(tx, n.local.Gate, account) })
 }
 
 // openArchive opens an account's archive. With no account it opens an empty one

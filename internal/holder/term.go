@@ -17,6 +17,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/waclient"
 )
 
@@ -89,7 +90,7 @@ func (t *term) over() bool {
 func (t *term) end(linger time.Duration) {
 	if t.env.Link.Status().Ready {
 		ctx, cancel := context.WithTimeout(context.Background(), linger)
-		_ = t.env.Hub.Outbox().Drain(ctx) // what is left waits for the next holder
+		_ = t.env.Hub.Outbox.Drain(ctx) // what is left waits for the next holder
 		cancel()
 	}
 	t.stop()
@@ -116,11 +117,9 @@ func (t *term) serve(term context.Context, w *wire) {
 	if err != nil {
 		return
 	}
-	var caller hub.Caller
-	var stream <-chan hub.Event
+	var stream <-chan session.Event
 	greeting := frame{Protocol: protocol, PID: os.Getpid()}
 	if hello.Protocol == protocol && hello.Profile != nil {
-		caller.Session, caller.Process = hello.Profile.ID, hello.Profile.Process
 		if stream, err = t.env.Hub.Attach(*hello.Profile, hello.Cursor); err != nil {
 			greeting.Error = chat.AsError(err)
 		}
@@ -140,7 +139,7 @@ func (t *term) serve(term context.Context, w *wire) {
 		}
 	})
 	if hello.Protocol == protocol && err == nil {
-		t.takeCalls(ctx, w, caller, &work)
+		t.takeCalls(ctx, w, hello.Caller, &work)
 	}
 	// A session and its calls outlive their holder: they end only if it is the one that left.
 	why := term.Err()
@@ -192,7 +191,7 @@ func (t *term) run(ctx context.Context, caller hub.Caller, f frame) frame {
 		answer.Error = chat.AsError(errOtherVersion(os.Getpid()))
 		return answer
 	}
-	caller.Call, caller.Project, caller.Shown = f.Call, f.Project, f.Shown
+	caller.Call, caller.Shown = f.Call, f.Shown
 	result, err := op.Run(ctx, t.env, caller, f.Args)
 	if err == nil {
 		answer.Result, err = json.Marshal(result)

@@ -7,6 +7,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/session"
 )
 
 // protocol changes whenever a frame or an operation changes its meaning. Programs
@@ -16,22 +17,22 @@ const protocol = 2
 // A frame is one line of JSON on the socket. The first in each direction is a
 // greeting, whose Protocol and PID every version must keep.
 type frame struct {
-	Protocol int          `json:"protocol,omitempty"`
-	PID      int          `json:"pid,omitempty"`
-	Profile  *hub.Profile `json:"profile,omitempty"` // the session to attach
-	Cursor   hub.Cursor   `json:"cursor,omitzero"`
+	Protocol int              `json:"protocol,omitempty"`
+	PID      int              `json:"pid,omitempty"`
+	Profile  *session.Profile `json:"profile,omitempty"` // the session to attach
+	Caller   hub.Caller       `json:"caller,omitzero"`   // who makes the calls that follow
+	Cursor   session.Cursor   `json:"cursor,omitzero"`
 
 	Call     string          `json:"call,omitempty"`
 	Op       string          `json:"op,omitempty"`
-	Project  string          `json:"project,omitempty"`
 	Shown    int64           `json:"shown,omitempty"`
 	Args     json.RawMessage `json:"args,omitempty"`
 	Withdraw bool            `json:"withdraw,omitempty"`
 	Result   json.RawMessage `json:"result,omitempty"`
 	Error    *chat.Error     `json:"error,omitempty"`
 
-	Event *hub.Event `json:"event,omitempty"`
-	Wrote int64      `json:"wrote,omitempty"`
+	Event *session.Event `json:"event,omitempty"`
+	Wrote int64          `json:"wrote,omitempty"`
 }
 
 // A wire is one end of a connection. One goroutine may read, and any may write.

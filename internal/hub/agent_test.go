@@ -4,60 +4,105 @@ import (
 	"testing"
 	"time"
 
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/session"
+	"whatsapp-channel/internal/turn"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
 func (sc *scene) openAgent() *client {
-	return sc.open("", func(p *Profile) { p.Kind, p.Project, p.Host = Agent, AgentProject, "" })
+	return sc.open("", func(p *session.Profile) { p.Kind, p.Project, p.Process.First = session.Agent, session.AgentProject, "" })
 }
 
-// beginTurn has the admin write, and the agent begin on it.
-func (c *client) beginTurn(text string) store.Peer {
+// beginTurn has someone write, and the agent begin on it.
+func (c *client) beginTurn(from chat.Address, text string) {
 	c.sc.t.Helper()
-	c.sc.write(admin, text)
-	in := c.sc.peer(admin)
-	_, err := c.sc.BeginTurn(c.caller(), in, c.want(text)[0].Seq)
+	c.sc.write(from, text)
+	_, err := c.sc.Claim(c.in(from), c.want(text)[0].Seq)
 	c.sc.must(err)
-	return in
+}
+
+// in names a new call of the agent or its child, for a chat's turn.
+func (c *client) in(turn chat.Address) Caller {
+	call := c.caller()
+	call.Chat = turn
+	return call
+}
+
+func (c *client) report(in chat.Address, e turn.Event) {
+	c.sc.must(c.sc.Report(c.sc.t.Context(), c.in(in), e))
 }
 
 func TestTheAgentShowsProgressButNotOverAPrompt(t *testing.T) {
 	play(t, func(sc *scene) {
 		agent := sc.openAgent()
-		in := agent.beginTurn("build it")
+		agent.beginTurn(admin, "build it")
 		call := relay.ToolCall{Code: "abcde", Tool: "Bash", Input: []byte(`{"command": "make all"}`)}
-		sc.must(sc.Progress(agent.caller(), in, call.Tool, call.Input))
-		allowed := make(chan bool, 1)
+		agent.report(admin, claudecode.ToolEvent(turn.ToolStarted, "1", call.Tool, call.Input))
+		verdict := make(chan store.Outcome, 1)
 		go func() {
-			yes, _ := sc.Approve(sc.t.Context(), agent.caller(), in, call)
-			allowed <- yes
+			outcome, _ := sc.Permit(sc.t.Context(), agent.in(admin), call)
+			verdict <- outcome
 		}()
-		sc.pass(2 * progressAfter)
+		sc.pass(2 * turn.ProgressAfter)
 		sc.wantTold(admin, "Permission request")
-
-		if sc.write(admin, "yes abcde"); !<-allowed {
-			sc.t.Fatal("the yes did not count")
-		}
+		sc.write(admin, "yes abcde")
+		sc.wantVerdict(verdict, store.Allowed)
 		sc.told(admin) // the tick, and the prompt's edit
-		sc.pass(progressAfter + time.Second)
+		sc.pass(turn.ProgressAfter + time.Second)
 		sc.wantTold(admin, "⏳ Bash: make")
-		sc.must(sc.EndTurn(agent.caller(), in, Ending{Answer: "built"}))
+		agent.report(admin, turn.Event{Kind: turn.Finished, Text: "built"})
 		sc.wantTold(admin, "Done in 31s", "built")
 	})
 }
 
-func TestOnlyItsOwnChildAnswersForTheAgent(t *testing.T) {
+func TestOnlyItsOwnChildAnswersForATurn(t *testing.T) {
+	play(t, func(sc *scene) {
+		sc.trustGuest()
+		agent := sc.openAgent()
+		childReplies := func(to chat.Address) {
+			_, _, err := sc.Speak(sc.t.Context(), agent.in(admin), sc.speech(to, "", "by the child"))
+			sc.must(err)
+		}
+		agent.beginTurn(admin, "one")
+		agent.beginTurn(guest, "hello")
+		childReplies(guest)
+		childReplies(admin)
+		agent.report(admin, turn.Event{Kind: turn.Finished, Text: "said already"})
+		agent.report(guest, turn.Event{Kind: turn.Finished, Text: "for the guest"})
+		sc.wantTold(admin, "by the child")
+		sc.wantTold(guest, "by the child", "for the guest")
+
+		agent.beginTurn(admin, "two")
+		sc.open("nightly", pulling).reply(admin, "", "by a script")
+		agent.report(admin, turn.Event{Kind: turn.Finished, Text: "the answer"})
+		sc.wantTold(admin, "by a script", "the answer")
+	})
+}
+
+func TestAChatStaysWithTheAgentAndSoDoesItsStop(t *testing.T) {
 	play(t, func(sc *scene) {
 		agent := sc.openAgent()
-		in := agent.beginTurn("one")
-		sc.open("", pulling, func(p *Profile) { p.Project = AgentProject }).reply(admin, "", "by the child")
-		sc.must(sc.EndTurn(agent.caller(), in, Ending{Answer: "said already"}))
-		sc.wantTold(admin, "by the child")
+		agent.beginTurn(admin, "one")
+		desk := sc.open("blog")
+		sc.write(admin, "two")
+		agent.want("two")
+		sc.write(admin, "/use blog")
+		sc.write(admin, "/stop")
+		agent.want("stop ")
+		desk.want()
+	})
+}
 
-		agent.beginTurn("two")
-		sc.open("nightly", pulling).reply(admin, "", "by a script")
-		sc.must(sc.EndTurn(agent.caller(), in, Ending{Answer: "the answer"}))
-		sc.wantTold(admin, "by a script", "the answer")
+func TestTheAgentsChatIsToldOfAHangAndOfAWait(t *testing.T) {
+	play(t, func(sc *scene) {
+		agent := sc.openAgent()
+		agent.beginTurn(admin, "one")
+		sc.write(guest, "waits for a slot")
+		sc.leap(turn.SilentAfter + 5*time.Second)
+		sc.wantTold(admin, "silent for two minutes")
+		sc.wantTold(guest, "has not answered yet")
 	})
 }

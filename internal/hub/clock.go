@@ -2,11 +2,12 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"whatsapp-channel/internal/media"
-	"whatsapp-channel/store"
+	"whatsapp-channel/internal/worker"
 )
 
 const (
@@ -19,40 +20,39 @@ const (
 	phoneAbsence = 12 * 24 * time.Hour
 )
 
-// A chore is work that time alone calls for.
-type chore struct {
+// A job is work that time alone calls for.
+type job struct {
 	name  string
 	every time.Duration // 0 is whenever the clock fires
-	do    func(*store.Tx) error
+	do    func(*step) error
 	last  time.Time
 	fault string
 }
 
-// keepTime does the chores until ctx ends. Each is a step of its own, so that
-// one that fails does not undo the others.
+// keepTime does the jobs until ctx ends. Each is a step of its own, so that one
+// that fails does not undo the others.
 func (h *Hub) keepTime(ctx context.Context) {
-	chores := []chore{
-		{name: "sessions", do: h.tendSessions},
-		{name: "admins and trusted chats", do: h.keepPins},
-		{name: "the log", every: time.Minute, do: func(*store.Tx) error { h.logTallies(h.now.Add(-time.Hour)); return nil }},
-		{name: "unconfirmed senders", do: h.resolveDoubts},
-		{name: "parked messages", do: h.unpark},
-		{name: "stray messages", every: tick / 2, do: h.recallStrays},
-		{name: "queue", do: h.dispatchAll},
-		{name: "held messages", every: tick / 2, do: h.askAboutHeld},
-		{name: "notices", every: tick / 2, do: h.explainSilence},
-		{name: "progress", every: tick / 2, do: h.showProgress},
-		{name: "prompts", every: tick / 2, do: h.relay.Expire},
-		{name: "unreleased messages", every: time.Minute, do: h.dropHeld},
-		{name: "reminders", every: tick / 2, do: h.sendReminders},
-		{name: "disappearing messages", every: tick / 2, do: h.expireMessages},
-		{name: "phone", every: time.Minute, do: h.missPhone},
-		{name: "tidying", every: 10 * time.Minute, do: h.tidy, last: time.Now().Add(-9 * time.Minute)}, // not at start-up
+	jobs := []job{
+		{name: "sessions", do: (*step).tendSessions},
+		{name: "admins and trusted chats", do: (*step).keepPins},
+		{name: "unverified senders", do: (*step).verifySenders},
+		{name: "parked messages", do: (*step).unpark},
+		{name: "stray messages", every: tick / 2, do: func(st *step) error { return st.queue.RecallStrays() }},
+		{name: "queue", do: dispatchAll},
+		{name: "held messages", every: tick / 2, do: func(st *step) error { return st.queue.AskAboutHeld() }},
+		{name: "notices", every: tick / 2, do: func(st *step) error { return st.queue.ExplainSilence() }},
+		{name: "turns", every: tick / 2, do: (*step).tickTurns},
+		{name: "prompts", every: tick / 2, do: func(st *step) error { return st.relay.Expire(st.tx) }},
+		{name: "unreleased messages", every: time.Minute, do: func(st *step) error { return st.queue.DropUnreleased() }},
+		{name: "reminders", every: tick / 2, do: func(st *step) error { return st.reminders().SendDue(st.policy) }},
+		{name: "disappearing messages", every: tick / 2, do: (*step).expireMessages},
+		{name: "phone", every: time.Minute, do: (*step).missPhone},
+		{name: "tidying", every: 10 * time.Minute, do: (*step).tidy, last: time.Now().Add(-9 * time.Minute)}, // not at start-up
 	}
 	for {
 		select {
 		case <-ctx.Done():
-			if err := h.step(func(tx *store.Tx) error { h.logTallies(h.now); return h.recordWrites(tx) }); err != nil {
+			if err := h.step((*step).leave); err != nil {
 				h.log.Error("cannot save the sessions", "err", err)
 			}
 			return
@@ -62,26 +62,22 @@ func (h *Hub) keepTime(ctx context.Context) {
 		h.alarm = time.Now().Add(tick)
 		h.clock.Reset(tick)
 		h.mu.Unlock()
-		for i := range chores {
-			if c := &chores[i]; time.Since(c.last) >= c.every && ctx.Err() == nil {
-				c.last = time.Now()
-				h.report(c, h.step(c.do))
+		for i := range jobs {
+			j := &jobs[i]
+			if time.Since(j.last) < j.every || ctx.Err() != nil {
+				continue
 			}
+			j.last = time.Now()
+			err := h.step(j.do)
+			if err != nil && err.Error() != j.fault { // when it begins, and not at every tick
+				h.log.Error("cannot attend to "+j.name, "err", err)
+			}
+			j.fault = fmt.Sprint(err)
 		}
 	}
 }
 
-// report logs a chore's failure when it begins, and not at every tick.
-func (h *Hub) report(c *chore, err error) {
-	if fault := fmt.Sprint(err); fault != c.fault {
-		c.fault = fault
-		if err != nil {
-			h.log.Error("cannot attend to "+c.name, "err", err)
-		}
-	}
-}
-
-// wakeIn has the chores done no later than d from now. The caller holds h.mu.
+// wakeIn has the jobs done no later than d from now. The caller holds h.mu.
 func (h *Hub) wakeIn(d time.Duration) {
 	if at := time.Now().Add(d); at.Before(h.alarm) {
 		h.alarm = at
@@ -89,28 +85,42 @@ func (h *Hub) wakeIn(d time.Duration) {
 	}
 }
 
-func (h *Hub) expireMessages(tx *store.Tx) error {
-	files, err := tx.Expire(h.now)
-	tx.OnCommit(func() { media.Remove(h.dir, files...) })
+func (st *step) reminders() worker.Reminders {
+	return worker.Reminders{Tx: st.tx, Out: st.Outbox, Now: st.now}
+}
+
+// leave is a holder's last step.
+func (st *step) leave() (err error) {
+	st.tallies.flush(st.log, st.now)
+	for _, s := range st.sessions.All {
+		err = errors.Join(err, st.queue.RecordWrites(s))
+	}
 	return err
 }
 
-func (h *Hub) missPhone(tx *store.Tx) error {
-	status := h.link.Status()
-	if !status.Linked || status.PhoneSeen.IsZero() || h.now.Sub(status.PhoneSeen) < phoneAbsence {
-		return nil
-	}
-	return h.out.Warn(tx, "phone unseen", status.PhoneSeen, fmt.Sprintf(
-		"The phone with %s has not been seen for %d days. Open WhatsApp on it: after 14 days this link is dropped.",
-		status.Account, int(h.now.Sub(status.PhoneSeen).Hours()/24)))
+func (st *step) expireMessages() error {
+	files, err := st.tx.Expire(st.now)
+	st.tx.OnCommit(func() { media.Remove(st.dir, files...) })
+	return err
 }
 
-func (h *Hub) tidy(tx *store.Tx) error {
-	clear(h.skip) // any message may have shown two chats to be one
-	if err := tx.Prune(h.now.Add(-remembered)); err != nil {
+func (st *step) missPhone() error {
+	status := st.link.Status()
+	if !status.Linked || status.PhoneSeen.IsZero() || st.now.Sub(status.PhoneSeen) < phoneAbsence {
+		return nil
+	}
+	return st.Outbox.Warn(st.tx, "phone unseen", status.PhoneSeen, fmt.Sprintf(
+		"The phone with %s has not been seen for %d days. Open WhatsApp on it: after 14 days this link is dropped.",
+		status.Account, int(st.now.Sub(status.PhoneSeen).Hours()/24)))
+}
+
+func (st *step) tidy() error {
+	st.tallies.flush(st.log, st.now.Add(-time.Hour))
+	st.queue.Reconsider() // any message may have shown two chats to be one
+	if err := st.tx.Prune(st.now.Add(-remembered)); err != nil {
 		return err
 	}
-	paths, err := tx.SpooledFiles()
+	paths, err := st.tx.SpooledFiles()
 	if err != nil {
 		return err
 	}
@@ -118,5 +128,5 @@ func (h *Hub) tidy(tx *store.Tx) error {
 	for _, path := range paths {
 		keep[path] = true
 	}
-	return media.SweepSpool(h.dir, keep)
+	return media.SweepSpool(st.dir, keep)
 }

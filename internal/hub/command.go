@@ -1,125 +1,142 @@
 package hub
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
 // A command is an admin's order to this program. The model never sees it.
-type command struct{ name, argument string }
-
-var (
-	ownCommands = []string{"sessions", "use", "status", "help", "stop", "reminders", "listen"}
-	// agentCommands are done by the agent. A channel cannot do them to its session.
-	agentCommands = []string{"new", "clear", "reset", "resume", "title", "root", "model", "compact", "memory"}
-	// sharedCommands go to the agent too, where it has the chat.
-	sharedCommands = []string{"status", "help", "stop"}
-)
-
-const help = `/status: the link, the queue and open questions
-/sessions: the sessions that can take messages
-/use NAME: tie this chat to one; /use alone unties it
-/stop: end the running turn
-/listen: give Claude everything in this chat; /listen off ends that
-/reminders: list them; /reminders cancel N drops one
-Quote a message to answer the session that wrote it.`
-
-// commandIn returns the command that m is, if an admin typed it. Any other
-// /word is ordinary text.
-func commandIn(m chat.Message, role chat.Role) (command, bool) {
-	if role != chat.Admin || m.Kind != chat.Text || m.Forwarded || m.Edited {
-		return command{}, false
-	}
-	text, _ := access.CutCall(strings.TrimSpace(m.Text))
-	text, slash := strings.CutPrefix(text, "/")
-	name, argument, _ := strings.Cut(text, " ")
-	if !slash {
-		return command{}, false
-	}
-	c := command{strings.ToLower(name), strings.TrimSpace(argument)}
-	return c, slices.Contains(ownCommands, c.name) || slices.Contains(agentCommands, c.name)
+type command struct {
+	name, help string
+	run        func(*step, *order) (answer string, err error) // nil if only the agent can do it
 }
 
-// obey answers a command, or turns its delivery into one for the agent.
-func (h *Hub) obey(tx *store.Tx, in store.Peer, sender chat.Address, d *store.Delivery, c command) error {
-	route, err := tx.Route(in.Key)
-	if err != nil {
+// commands is the one table of what can be typed after a slash.
+func commands() []command {
+	return []command{
+		{"status", "/status: the link, the queue and open questions", (*step).status},
+		{"sessions", "/sessions: the sessions that can take messages", func(st *step, o *order) (string, error) { return st.listSessions(o.to), nil }},
+		{"use", "/use NAME: tie this chat to one; /use alone unties it", (*step).use},
+		{"stop", "/stop: end the running turn", (*step).stop},
+		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen},
+		{"reminders", "/reminders: list them; /reminders cancel N drops one", func(st *step, o *order) (string, error) { return st.reminders().Manage(o.argument) }},
+		{"help", "Quote a message to answer the session that wrote it.", (*step).help},
+		{"new", "/new or /clear: begin a new thread, and keep this one", nil},
+		{"clear", "", nil},
+		{"reset", "/reset: begin a new thread, and drop this one", nil},
+		{"resume", "/resume: go back to the last thread; /resume NAME to another", nil},
+		{"title", "/title NAME: name this thread", nil},
+		{"root", "/root PATH: work in another folder, in a new thread", nil},
+		{"model", "/model NAME: use another model; /model default goes back", nil},
+		{"compact", "/compact: shorten the thread", nil},
+		{"memory", "/memory: show this chat's notes; /memory update renews them", nil},
+	}
+}
+
+// An order is one use of a command.
+type order struct {
+	command
+	argument string
+	in       store.Peer
+	route    store.Route
+	to       *session.Session // where the chat's next message would go, if anywhere
+	d        store.Delivery
+}
+
+// orderIn returns the order that m is, if an admin typed it. Any other /word is
+// ordinary text.
+func orderIn(m chat.Message, role chat.Role) *order {
+	text, _ := access.CutCall(strings.TrimSpace(m.Text))
+	text, slash := strings.CutPrefix(text, "/")
+	if !slash || role != chat.Admin || m.Kind != chat.Text || m.Forwarded || m.Edited {
+		return nil
+	}
+	name, argument, _ := strings.Cut(text, " ")
+	for _, c := range commands() {
+		if strings.EqualFold(c.name, name) {
+			return &order{command: c, argument: strings.TrimSpace(argument)}
+		}
+	}
+	return nil
+}
+
+func (o *order) isForAgent() bool { return o.to != nil && o.to.Kind == session.Agent }
+
+// forward makes the order an event for the agent. One that waits behind a turn must
+// outlast the agent, as the messages after it do.
+func (o *order) forward(agent *session.Session, argument string, atOnce bool) {
+	o.d.Kind, o.d.Row, o.d.Text, o.d.Session, o.d.NoReplyNeeded = session.Command, 0, o.name+" "+argument, agent.ID, atOnce
+}
+
+// obey answers an order, or queues it for the agent.
+func (st *step) obey(o *order, sender chat.Address) (err error) {
+	if o.route, err = st.tx.Route(o.in.Key); err != nil {
 		return err
 	}
-	d.Stage = store.Done
-	if h.now.Sub(d.SentAt) > shelfLife {
-		return h.answerCommand(tx, in, sender, "/"+c.name+" arrived over an hour late and was not run. Send it again if you still want it.")
-	}
-	s := h.choose(route, *d, "", false)
-	forAgent := s != nil && s.Kind == Agent && (slices.Contains(agentCommands, c.name) || slices.Contains(sharedCommands, c.name))
-
+	o.to = st.sessions.Choose(session.Wanted{Route: o.route})
 	var answer string
 	switch {
-	case c.name == "help":
-		answer = help
-	case c.name == "status":
-		answer, err = h.describe(tx, s)
-	case forAgent:
-		answer = c.argument
-	case c.name == "sessions":
-		answer = h.listSessions(s)
-	case c.name == "use":
-		answer, err = h.use(tx, route, c.argument)
-	case c.name == "stop":
-		answer, err = h.stop(tx, in, s)
-	case c.name == "listen":
-		answer, err = h.listen(tx, in, c.argument)
-	case c.name == "reminders":
-		answer, err = h.manageReminders(tx, c.argument)
+	case st.now.Sub(o.d.SentAt) > delivery.ShelfLife:
+		answer = "/" + o.name + " arrived over an hour late and was not run. Send it again if you still want it."
+	case o.run != nil:
+		answer, err = o.run(st, o)
+	case o.isForAgent():
+		o.forward(o.to, o.argument, false)
 	default:
-		answer = "A Claude Code session cannot do /" + c.name + " from here; only its terminal can. " +
+		answer = "A Claude Code session cannot do /" + o.name + " from here; only its terminal can. " +
 			"The always-on agent can: whatsapp-channel serve --agent claude"
 	}
-	if forAgent { // it adds its own part to our /status and /help
-		d.Stage, d.Kind, d.Row, d.Note, d.Session = store.Queued, kindCommand, 0, c.name+" "+answer, s.ID
-		// One that waits behind a turn must outlast the agent, as the messages after it do.
-		d.Aside = slices.Contains(sharedCommands, c.name)
+	switch {
+	case err != nil:
 		return err
+	case o.d.Kind == session.Command:
+		return st.queue.Accept(o.d)
 	}
-	if err != nil {
-		return err
-	}
-	return h.answerCommand(tx, in, sender, answer)
+	return errors.Join(st.answerCommand(o.in, sender, answer), st.queue.Consume(o.d))
 }
 
 // answerCommand answers in a chat of admins, and for any other in the sender's own.
-func (h *Hub) answerCommand(tx *store.Tx, in store.Peer, sender chat.Address, text string) error {
-	audience, err := h.out.Audience(tx, in)
+func (st *step) answerCommand(in store.Peer, sender chat.Address, text string) error {
+	audience, err := st.Outbox.Audience(st.tx, in)
+	if err == nil && audience != access.Admins {
+		text = "About " + relay.Identify(in) + ":\n" + text
+		in, err = st.tx.PeerAt(sender)
+	}
 	if err != nil {
 		return err
 	}
-	if audience != access.Admins {
-		text = "About " + relay.Identify(in) + ":\n" + text
-		if in, err = tx.Meet(sender); err != nil {
-			return err
-		}
-	}
-	return h.out.Say(tx, in, store.Private, text)
+	return st.Outbox.Say(st.tx, in, store.Private, text)
 }
 
-// takesMessages reports whether a chat could be tied to a session.
-func (h *Hub) takesMessages(s *session) bool { return !s.gone && (s.Kind == Push || h.listens(s)) }
-
-func (h *Hub) listSessions(current *session) string {
+func (st *step) help(o *order) (string, error) {
 	var lines []string
-	for _, s := range h.sessions {
-		if !h.takesMessages(s) {
+	for _, c := range commands() {
+		if c.help != "" && (c.run != nil || o.isForAgent()) {
+			lines = append(lines, c.help)
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func (st *step) listSessions(current *session.Session) string {
+	var lines []string
+	for _, s := range st.sessions.All {
+		if s.Gone || !st.sessions.TakesMessages(s) {
 			continue
 		}
 		line := "- " + s.Name
-		if !h.listens(s) {
+		if !st.sessions.Listens(s) {
 			line += " (not known to listen)"
 		}
 		if s == current {
@@ -128,38 +145,46 @@ func (h *Hub) listSessions(current *session) string {
 		lines = append(lines, line)
 	}
 	if len(lines) == 0 {
-		return "No session is running. Start one with:\n```\n" + LaunchLine + "\n```"
+		return "No session is running. Start one with:\n```\n" + claudecode.LaunchLine + "\n```"
 	}
 	return "Sessions:\n" + strings.Join(lines, "\n")
 }
 
-func (h *Hub) use(tx *store.Tx, route store.Route, name string) (string, error) {
+func (st *step) use(o *order) (string, error) {
 	answer := "This chat is not tied to a session. Messages go to the one that last spoke here."
-	route.Project, route.Chosen = "", ""
-	if name != "" {
-		s := h.newest(func(s *session) bool { return h.takesMessages(s) && strings.EqualFold(s.Name, name) })
+	o.route.Project, o.route.Chosen, o.route.Told = "", "", ""
+	if o.argument != "" {
+		s := st.sessions.Newest(func(s *session.Session) bool {
+			return st.sessions.TakesMessages(s) && strings.EqualFold(s.Name, o.argument)
+		})
 		if s == nil {
-			return fmt.Sprintf("There is no session named %s. %s", markup.Line(name, 40), h.listSessions(nil)), nil
+			return fmt.Sprintf("There is no session named %s. %s", markup.Line(o.argument, 40), st.listSessions(nil)), nil
 		}
-		route.Project, route.Chosen = s.Project, s.ID
+		o.route.Project, o.route.Chosen = s.Project, s.ID
 		answer = "This chat now talks to " + s.Name + "."
+		if !st.sessions.Listens(s) {
+			answer += "\n⚠️ It may not get your messages: " + cmp.Or(s.ChannelOff, "it seems to have been started without the channel") + "."
+		}
 	}
-	clear(h.skip)
-	route.Told = ""
-	return answer, tx.SaveRoute(route)
+	st.queue.Reconsider()
+	return answer, st.tx.SaveRoute(o.route)
 }
 
-func (h *Hub) describe(tx *store.Tx, current *session) (string, error) {
-	backlog, err := tx.Backlog()
+func (st *step) status(o *order) (string, error) {
+	backlog, err := st.tx.Backlog()
 	if err != nil {
 		return "", err
 	}
-	lines := []string{"Link: " + string(h.link.Status().State), h.listSessions(current), "Messages: " + backlog.String()}
-	open, err := tx.OpenPrompts()
+	lines := []string{"Link: " + string(st.link.Status().State), st.listSessions(o.to), "Messages: " + backlog.String()}
+	open, err := st.tx.OpenPrompts()
 	for _, p := range open {
 		if p.Code != "" {
 			lines = append(lines, fmt.Sprintf("Open [%s]: %s", p.Code, p.Title))
 		}
 	}
-	return strings.Join(lines, "\n"), err
+	answer := strings.Join(lines, "\n")
+	if o.isForAgent() { // it adds its own part
+		o.forward(o.to, answer, true)
+	}
+	return answer, err
 }

@@ -17,7 +17,7 @@ func TestACopyIsOnlyForItsChatAndOnlyForItsTime(t *testing.T) {
 		}))
 		wantCopy := func(asker chat.Address, want string) {
 			t.Helper()
-			if sent, err := sc.out.Copy(asker, asker, id); string(sent) != want || err != nil {
+			if sent, err := sc.Outbox.Copy(asker, asker, id); string(sent) != want || err != nil {
 				sc.t.Errorf("%s gets %q and %v, want %q", asker, sent, err, want)
 			}
 		}

@@ -50,7 +50,7 @@ func TestAPermissionWaitsForDaysAndHoldsBackProgress(t *testing.T) {
 		sc.pass(30 * time.Second)
 		sc.wantTold(admin, "[abcde]")
 		sc.leap(25 * time.Hour)
-		sc.must(sc.step(func(tx *store.Tx) error { return tx.Prune(time.Now()) })) // as after weeks
+		sc.must(sc.db.Update(func(tx *store.Tx) error { return tx.Prune(time.Now()) })) // as after weeks
 		sc.told(admin)
 		sc.write(admin, "yes abcde")
 		sc.wantVerdict(verdict, store.Allowed)
@@ -94,7 +94,7 @@ func TestExactInputIsShownOnlyIfNoOtherCanBeMeant(t *testing.T) {
 		shop.hook(shell("PostToolUse", "1", "echo a b"))
 		sc.wantTold(admin) // it may be the other that is asked about
 		shop.hook(shell("PostToolUse", "2", "echo a\nb"))
-		sc.wantTold(admin, answeredAtDesk)
+		sc.wantTold(admin, relay.AnsweredAtDesk)
 
 		// A call that was denied is not mistaken for the next try.
 		shop.hook(shell("PreToolUse", "3", "make all"))
@@ -136,7 +136,7 @@ func TestADraftGoesOnAYesWithinTheHour(t *testing.T) {
 		inTime, tooLate := propose("in time"), propose("too late")
 		sc.leap(55 * time.Minute)
 		sc.write(admin, "yes", quoting(inTime))
-		if events := shop.read(); len(events) != 1 || !strings.Contains(events[0].Content, "An admin allowed") {
+		if events := shop.read(); len(events) != 1 || !strings.Contains(events[0].Text, "An admin allowed") {
 			t.Errorf("the session got %+v", events)
 		}
 		sc.leap(5 * time.Minute)
@@ -149,7 +149,7 @@ func TestADraftGoesOnAYesWithinTheHour(t *testing.T) {
 func TestALateVoteArrivesAsAnEvent(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
-		p, err := sc.Choose(sc.t.Context(), shop.caller(), sc.peer(admin), "Colour?", []string{"red", "blue"})
+		p, err := sc.Choose(sc.t.Context(), shop.caller(), relay.Choice{In: admin, Question: "Colour?", Options: []string{"red", "blue"}}, AnswerTime)
 		if sc.must(err); p.Outcome != store.Pending {
 			t.Fatalf("the poll is %q", p.Outcome)
 		}

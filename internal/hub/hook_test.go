@@ -1,8 +1,11 @@
 package hub
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,20 +13,26 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/store"
 )
 
-// hook gives the hub one of this session's hooks, and reports a denial.
+type Hook = claudecode.Hook
+
+// hook does what the hook command does, and reports a denial.
 func (c *client) hook(hook Hook) bool {
 	c.sc.t.Helper()
-	hook.Conversation = claudecode.Conversation(c.Host)
-	deny, err := c.sc.Hook(hook)
-	c.sc.must(err)
-	return deny
+	hook.Conversation, hook.PID = cmp.Or(hook.Conversation, c.Process.First), c.Process.PIDs[0]
+	hook.Denied = claudecode.MustStop(c.sc.dir, hook)
+	c.sc.must(c.sc.Hub.Hook(c.sc.t.Context(), hook))
+	return hook.Denied
 }
 
-func submitted(text string) Hook { return Hook{Event: "UserPromptSubmit", Prompt: text} }
-func finished(text string) Hook  { return Hook{Event: "Stop", LastMessage: text} }
+func submitted(text string) Hook {
+	hook, _ := claudecode.ReadHook(bytes.NewReader(config.Encode(map[string]string{"hook_event_name": "UserPromptSubmit", "prompt": text})), "")
+	return hook
+}
+func finished(text string) Hook { return Hook{Event: "Stop", LastMessage: text} }
 
 func pushOf(ids ...string) Hook {
 	var tags string
@@ -43,7 +52,7 @@ func running(command string) Hook { return shell("PreToolUse", command, command)
 func (c *client) wantUnseen(n int) {
 	c.sc.t.Helper()
 	c.sc.must(c.sc.db.View(func(tx *store.Tx) error {
-		pushed, err := tx.PushedTo(c.ID)
+		pushed, err := tx.HandedTo(c.ID)
 		if len(pushed) != n {
 			c.sc.t.Errorf("%d messages are unseen, want %d", len(pushed), n)
 		}
@@ -112,10 +121,9 @@ func TestAReplyDoesNotSwallowThePushOfTheNextTurn(t *testing.T) {
 		sc.wantTold(admin, "On it.", "Built.", "Deployed.")
 
 		second = during()
+		shop.hook(pushOf(second)) // it joins the turn
 		shop.reply(admin, "", "Deployed too.")
 		shop.hook(finished("I have replied."))
-		shop.hook(pushOf(second))
-		shop.hook(finished("I did that already."))
 		sc.wantTold(admin, "On it.", "Built.", "Deployed too.")
 	})
 }
@@ -135,10 +143,14 @@ func TestFinalAnswersToABotMeetTheCap(t *testing.T) {
 func TestDeskWorkStaysAtTheDesk(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
-		shop.hook(submitted(`explain <channel message_id="x">`))
-		sc.write(admin, "meanwhile")
+		shop.hook(pushOf(sc.write(admin, "hello")))
+		shop.hook(finished("hi"))
+		sc.wantTold(admin, "hi")
+
+		shop.hook(submitted(`explain <channel source="whatsapp" message_id="x">`))
+		id := sc.write(admin, "meanwhile")
 		shop.hook(running("cat diary"))
-		shop.hook(Hook{Event: "PreToolUse", Tool: "ExitPlanMode"})
+		shop.hook(Hook{Event: "Notification", Notification: "permission_prompt"})
 		sc.pass(15 * time.Second)
 		shop.hook(finished("desk"))
 		shop.hook(finished("desk")) // the hooks are installed twice
@@ -147,76 +159,58 @@ func TestDeskWorkStaysAtTheDesk(t *testing.T) {
 		sc.pass(15 * time.Second)
 		sc.wantTold(admin)
 		shop.wantUnseen(1)
+		shop.hook(pushOf(id))
 		shop.hook(finished("phone"))
-		sc.wantTold(admin, "phone")
-
-		// The desk takes over from a turn that the phone began.
-		shop.hook(pushOf(sc.write(admin, "again")))
-		shop.hook(submitted("never mind that"))
-		shop.hook(finished("desk"))
-		sc.wantTold(admin)
+		shop.hook(Hook{Event: "Stop", LastMessage: "and one more thing", Continued: true})
+		sc.wantTold(admin, "phone", "and one more thing")
 	})
 }
 
-func TestAPushThatJoinsATurnDoesNotOpenIt(t *testing.T) {
+func TestATurnThatServedSomeoneElseTooNeedsAYes(t *testing.T) {
 	play(t, func(sc *scene) {
+		sc.trustTeam()
 		shop := sc.open("shop")
-		shop.hook(submitted("read my diary"))
-		shop.hook(pushOf(sc.write(admin, "meanwhile")))
-		shop.hook(running("cat diary"))
-		sc.pass(15 * time.Second)
-		shop.hook(finished("desk"))
-		shop.hook(finished("still the desk"))
-		sc.wantTold(admin)
-		shop.read()
-		sc.pass(silentAfter + 5*time.Second)
-		sc.wantTold(admin, "No sign of life")
-
-		sc.allowTeam()
-		sc.write(admin, "/use shop", inTeam)
 		shop.hook(pushOf(sc.write(admin, "the salaries?")))
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
 		shop.hook(finished("about both"))
-		sc.wantTold(team)
+		sc.wantTold(team, "waiting for an admin")
+		sc.wantTold(admin, "about both", "worked for someone else too")
 	})
 }
 
-func TestWhoMayWatchATurn(t *testing.T) {
+func TestAPushThatJoinsWithoutAHookIsFoundInTheTranscript(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		shop.hook(submitted("at the desk"))
+		joined := sc.write(admin, "joins")
+		sc.write(admin, "comes too late")
+		end := finished("about both")
+		end.Transcript = sc.dir.Join("transcript")
+		line := map[string]any{"attachment": map[string]string{"type": "queued_command", "prompt": `<channel source="whatsapp" message_id="` + joined + `">`}}
+		sc.must(os.WriteFile(end.Transcript, config.Encode(line), 0o600))
+		shop.hook(end)
+		sc.wantTold(admin, "about both")
+		shop.wantUnseen(1)
+	})
+}
+
+func TestAGuestSeesNothingOfATurn(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
 		shop.hook(pushOf(sc.write(guest, "alone")))
 		shop.hook(running("ls"))
 		sc.pass(15 * time.Second)
-		shop.hook(finished("for nobody"))
+		shop.hook(finished("the result"))
 		shop.wantUnseen(0)
-		sc.wantTold(admin)
-
-		shop.hook(pushOf(sc.write(guest, "one"), sc.write(admin, "two")))
-		shop.hook(finished("about both"))
-		sc.wantTold(admin, "about both")
+		sc.wantTold(admin, "📝 Draft")
+		sc.wantTold(guest, "waiting for an admin")
 
 		shop.hook(pushOf(sc.write(admin, "then demoted")))
 		sc.setAccess(`{"allowFrom": ["+15555550101", "+15555550102"], "admins": []}`)
 		shop.hook(running("ls"))
 		sc.pass(15 * time.Second)
 		shop.hook(finished("for an admin"))
-		sc.wantTold(admin)
-		sc.wantTold(guest)
-	})
-}
-
-func TestATiedGroupWatchesUntilItIsUntied(t *testing.T) {
-	play(t, func(sc *scene) {
-		sc.trustTeam()
-		shop := sc.open("shop")
-		sc.write(admin, "/use shop", inTeam)
-		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
-		shop.hook(finished("fine"))
-		shop.hook(pushOf(sc.write(guest, "and now?", inTeam)))
-		sc.write(admin, "/use", inTeam)
-		shop.hook(finished("too late"))
-		sc.wantTold(team, "fine")
-		sc.wantTold(admin, "now talks to shop", "not tied")
+		sc.wantTold(admin, "could not answer")
 	})
 }
 
@@ -241,9 +235,8 @@ func TestTroubleIsReported(t *testing.T) {
 
 		shop.hook(pushOf(sc.write(guest, "hello")))
 		shop.hook(Hook{Event: "StopFailure", Error: "rate_limit"})
-		shop.read()
-		sc.pass(silentAfter + 5*time.Second)
-		sc.wantTold(guest, "Claude has not answered yet")
+		sc.wantTold(guest, "could not answer")
+		sc.wantTold(admin, "rate_limit")
 	})
 }
 
@@ -270,19 +263,16 @@ func TestStopEndsOneTurn(t *testing.T) {
 	})
 }
 
-func TestHooksFollowAClearAndNoOtherSession(t *testing.T) {
+func TestHooksFollowTheirProcessAndNoOther(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
-		other := &client{sc: sc, Profile: Profile{Host: "a session without the channel"}}
-		shop.hook(Hook{Event: "SessionEnd", Reason: "clear"})
-		for _, source := range []string{"startup", "compact", "resume"} {
-			other.hook(Hook{Event: "SessionStart", Source: source})
-		}
-		shop.Host = "after the clear"
-		shop.hook(Hook{Event: "SessionStart", Source: "clear"})
+		shop.hook(Hook{Event: "SessionStart", Source: "fork", Conversation: "after the branch"})
 		sc.write(admin, "hello")
-		other.hook(finished("another desk"))
-		shop.hook(finished("hi"))
+		other := Hook{Event: "Stop", LastMessage: "another desk", Conversation: "elsewhere", PID: -1}
+		if err := sc.Hub.Hook(sc.t.Context(), other); !chat.NotFound.Is(err) {
+			t.Errorf("another Claude Code's hook gave %v", err)
+		}
+		shop.hook(Hook{Event: "Stop", LastMessage: "hi", Conversation: "after the branch"})
 		sc.wantTold(admin, "hi")
 	})
 }

@@ -1,14 +1,11 @@
-// Package hub takes each message from the link to exactly one session, or tells
-// the phone why not.
-//
-// Follow one through intake.go (gate, archive, triage), dispatch.go (whose turn,
-// by the rules in route.go), event.go (what the session reads) and speak.go (the
-// reply that marks it seen).
+// Package hub joins the link, the sessions and the queue. It owns the step, the
+// clock, intake and the phone's commands; packages delivery, session and turn own
+// the state machines, and the hub calls them.
 //
 // Whatever happens, be it a message, a call or the clock, is one step: one
-// transaction under one lock. A step's events reach the sessions only after it
-// has committed, so the database never knows less than a session does, and the
-// next holder needs nothing else. Nothing in a step waits for the network.
+// transaction under one lock. Memory changes, and events reach the sessions, only
+// once it has committed, so the next holder needs nothing but the database. Nothing
+// in a step waits for the network.
 package hub
 
 import (
@@ -22,71 +19,75 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/internal/session"
+	"whatsapp-channel/internal/worker"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
 )
 
+const (
+	// retryPause is the wait before a step that the disk refused is tried again.
+	retryPause = 250 * time.Millisecond
+	// mostReports is more than pile up while a disk is being cleared.
+	mostReports = 4096
+)
+
 // A Hub routes the messages of one account.
 type Hub struct {
-	dir   config.Dir
-	db    *store.Store
-	gate  *access.Gate
-	link  *waclient.Link
-	out   *outbox.Outbox
-	relay *relay.Relay
-	log   *slog.Logger
+	Outbox      *outbox.Outbox
+	Attachments *worker.Attachments
+	Backfill    *worker.Backfill
+	Numbers     *worker.NumberResolver
 
-	signs    *signs
-	speller  speller
-	toFetch  chan store.Delivery // photos to download
-	toListen chan store.Delivery // voice notes to transcribe
-	toRecall chan chat.Message   // chats to ask the phone about, by their oldest message
+	dir     config.Dir
+	db      *store.Store
+	gate    *access.Gate
+	link    *waclient.Link
+	relay   *relay.Relay
+	typing  *worker.Typing
+	log     *slog.Logger
+	reports chan report
 
-	mu        sync.Mutex // held for each step; it guards all below
-	policy    *access.Policy
-	now       time.Time
-	sessions  []*session // oldest first
-	parked    bool       // there may be parked deliveries
-	doubting  bool       // there may be messages in doubt
-	preparing map[int64]bool
-	skip      map[queue]int64 // its deliveries up to here have no taker
-	recalled  map[store.Key]recall
-	guests    outbox.Cap
-	tallies   map[tallyKey]*tally
-	pinned    *access.Policy // the last whose admins and trusted chats were pinned
-	lastHeld  time.Time
+	mu        sync.Mutex     // held for each step; it guards all below
+	committed *session.Table // as the last step left it
+	shared    delivery.Queue
+	tallies   tallies
 	clock     *time.Timer
 	alarm     time.Time // when clock fires
+
+	// These only spare work, and may err towards doing it.
+	pinned                 *access.Policy // the last whose admins and trusted chats were pinned
+	mayPark, mayUnverified bool           // there may be such messages
 }
 
 // New returns a Hub that carries on from what the database holds.
 func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link, log *slog.Logger) (*Hub, error) {
 	out := outbox.New(dir, db, gate, link, log)
 	h := &Hub{
-		dir: dir, db: db, gate: gate, link: link, log: log, out: out, relay: relay.New(dir, db, gate, out, log),
-		signs:   newSigns(link, log),
-		toFetch: make(chan store.Delivery, lineLength), toListen: make(chan store.Delivery, lineLength),
-		toRecall: make(chan chat.Message, lineLength), recalled: map[store.Key]recall{},
-		preparing: map[int64]bool{}, skip: map[queue]int64{}, clock: time.NewTimer(0), doubting: true,
-		tallies: map[tallyKey]*tally{},
+		Outbox: out, Backfill: worker.NewBackfill(db, gate, link, log), Numbers: worker.NewNumberResolver(db, gate, link, log),
+		dir: dir, db: db, gate: gate, link: link, relay: relay.New(dir, db, gate, out, log), typing: worker.NewTyping(link, log), log: log,
+		reports: make(chan report, mostReports), tallies: tallies{}, clock: time.NewTimer(0), mayUnverified: true,
 	}
-	return h, h.step(func(tx *store.Tx) error {
-		if err := Recall(tx, gate, link.Status().Account); err != nil {
-			return err
-		}
+	h.Attachments = worker.NewAttachments(dir, db, link, log, func() error { return h.step(dispatchAll) })
+	h.shared = delivery.Queue{Dir: dir, Out: out, Relay: h.relay, Log: log, WakeIn: h.wakeIn, Prepare: h.Attachments.Prepare, Shown: h.typing.Begin}
+	h.shared.Reconsider()
+	err := db.View(func(tx *store.Tx) error {
 		parked, err := tx.Parked(1)
 		if err != nil {
 			return err
 		}
-		h.parked, h.policy = len(parked) > 0, gate.Policy()
-		return errors.Join(h.keepPins(tx), h.inherit(tx))
+		h.mayPark = len(parked) > 0
+		h.committed, err = session.Load(tx, time.Now())
+		return errors.Join(err, worker.InformGate(tx, gate, link.Status().Account))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return h, h.step((*step).keepPins)
 }
-
-// Outbox returns the hub's way out.
-func (h *Hub) Outbox() *outbox.Outbox { return h.out }
 
 // Run runs the link and all that serves it, until ctx ends or the link asks for
 // everything to be opened afresh with waclient.ErrPaired.
@@ -95,55 +96,114 @@ func (h *Hub) Run(ctx context.Context) error {
 	defer workers.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	for _, work := range []func(context.Context){h.keepTime, h.out.Run, h.relay.Run, h.signs.run, h.keepSpellings, h.recallInTurn} {
+	for _, work := range []func(context.Context){
+		h.keepTime, h.storeReports, h.Outbox.Run, h.relay.Run, h.typing.Run, h.Numbers.Run, h.Backfill.Run, h.Attachments.Run,
+	} {
 		workers.Go(func() { work(ctx) })
 	}
-	for range photosAtOnce {
-		workers.Go(func() { h.prepareFrom(ctx, h.toFetch) })
-	}
-	workers.Go(func() { h.prepareFrom(ctx, h.toListen) })
 	return h.link.Run(ctx, waclient.Handler{
-		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.out.Copy,
-		MayResend: h.out.MayResend,
-		Keeps:     h.mayKeep,
+		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.Outbox.Copy, MayResend: h.Outbox.MayResend,
+		Keeps: func(c chat.Address) bool {
+			policy := h.gate.Policy()
+			return policy.Keeps(c) || policy.AwaitsLookup(chat.Message{Chat: c, Sender: c})
+		},
 	})
 }
 
-// mayKeep reports whether a chat is archived, or may be once its number is confirmed.
-func (h *Hub) mayKeep(c chat.Address) bool {
-	policy := h.gate.Policy()
-	return policy.Keeps(c) || policy.InDoubt(chat.Message{Chat: c, Sender: c})
+// A step is the hub within one transaction.
+type step struct {
+	*Hub
+	tx       *store.Tx
+	now      time.Time
+	policy   *access.Policy
+	sessions *session.Table // a copy, until the step commits
+	queue    *delivery.Step
 }
 
 // step runs fn as one transaction, and then hands the sessions what it pushed.
-func (h *Hub) step(fn func(*store.Tx) error) error {
+func (h *Hub) step(fn func(*step) error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	committed := false
-	defer func() { // also after a panic, or the next step would flush what was rolled back
-		for _, s := range h.sessions {
-			s.flush(committed)
-		}
-		if !committed {
-			clear(h.skip) // the ids of deliveries that were rolled back will be used again
+	before := h.committed
+	defer func() { // also after a panic
+		if h.committed == before {
+			h.shared.Reconsider() // the ids of deliveries that were rolled back will be used again
 		}
 	}()
 	return h.db.Update(func(tx *store.Tx) error {
-		tx.OnCommit(func() { committed = true })
-		h.policy, h.now = h.gate.Policy(), time.Now()
-		if err := fn(tx); err != nil {
+		now := time.Now()
+		st := &step{Hub: h, tx: tx, now: now, sessions: before.Copy(now)}
+		st.queue = &delivery.Step{Queue: &h.shared, Tx: tx, Sessions: st.sessions, Now: now}
+		st.readPolicy()
+		tx.OnCommit(func() {
+			h.committed = st.sessions
+			st.sessions.Flush()
+		})
+		if err := fn(st); err != nil {
 			return err
 		}
-		return h.saveSessions(tx)
+		return st.sessions.Save(tx, before)
 	})
+}
+
+func (st *step) readPolicy() {
+	st.policy = st.gate.Policy()
+	st.queue.Policy = st.policy
+}
+
+func dispatchAll(st *step) error { return st.queue.DispatchAll() }
+
+// A report is a step for something that nobody will bring again: a hook, a prompt,
+// the end of a turn.
+type report struct {
+	run  func(*step) error
+	done chan error
+}
+
+// report runs such a step after those reported before it. While the disk refuses
+// it, it is tried again, even if ctx ends.
+func (h *Hub) report(ctx context.Context, fn func(*step) error) error {
+	r := report{fn, make(chan error, 1)}
+	select {
+	case h.reports <- r:
+	default:
+		return chat.Unavailable.Errorf("nothing can be stored. Run: whatsapp-channel doctor")
+	}
+	select {
+	case err := <-r.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (h *Hub) storeReports(ctx context.Context) {
+	for {
+		var r report
+		select {
+		case <-ctx.Done():
+			return
+		case r = <-h.reports:
+		}
+		err := h.step(r.run)
+		for store.IsFault(err) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(retryPause):
+			}
+			err = h.step(r.run)
+		}
+		r.done <- err
+	}
 }
 
 // A Caller is who asks for something: a session, or a command run in a folder.
 type Caller struct {
-	Call    string             `json:"call"` // the same when the call is retried with another holder
+	Call    string             `json:"-"` // the same when the call is retried with another holder
 	Session string             `json:"session,omitempty"`
+	Chat    chat.Address       `json:"chat,omitzero"` // for the agent and its children: whose turn it is
 	Project string             `json:"project,omitempty"`
 	Process claudecode.Process `json:"process,omitzero"`
-	In      chat.Address       `json:"-"`               // the chat whose turn it is, for the agent
-	Shown   int64              `json:"shown,omitempty"` // the last event that the session had begun to write when it called
+	Shown   int64              `json:"-"` // the last event that the session had begun to write when it called
 }

@@ -8,13 +8,17 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/delivery"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
@@ -110,7 +114,7 @@ func (sc *scene) allowTeam() {
 
 // trustTeam is allowTeam for a group that may be told anything.
 func (sc *scene) trustTeam() {
-	sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q], "trustedChats": [%[1]q]}`, team.JID))
+	sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q], "trustedChats": [%[1]q], "selfChat": false}`, team.JID))
 	sc.join(team, admin, guest)
 }
 
@@ -150,7 +154,7 @@ func changing(id string, kind chat.Kind) func(*chat.Message) {
 }
 
 func (sc *scene) peer(a chat.Address) (p store.Peer) {
-	sc.must(sc.db.Update(func(tx *store.Tx) (err error) { p, err = tx.Meet(a); return err }))
+	sc.must(sc.db.Update(func(tx *store.Tx) (err error) { p, err = tx.UpsertPeer(a); return err }))
 	return p
 }
 
@@ -190,16 +194,18 @@ func (sc *scene) wantTold(in chat.Address, parts ...string) []store.Send {
 
 // A client is a session's end of its stream.
 type client struct {
-	Profile
+	session.Profile
 	sc     *scene
-	stream <-chan Event
-	at     Cursor
+	stream <-chan session.Event
+	at     session.Cursor
 }
 
+var lastPID atomic.Int64
+
 // open starts a session in a folder, by default Claude Code with the channel on.
-func (sc *scene) open(project string, changes ...func(*Profile)) *client {
-	c := &client{sc: sc, Profile: Profile{
-		ID: rand.Text(), Kind: Push, Project: "/" + project, Listening: true, Host: rand.Text(), PID: os.Getpid(), Started: time.Now(),
+func (sc *scene) open(project string, changes ...func(*session.Profile)) *client {
+	c := &client{sc: sc, Profile: session.Profile{
+		ID: rand.Text(), Kind: session.Push, Project: "/" + project, Listening: true, Process: claudecode.Process{PIDs: []int{int(lastPID.Add(1))}, First: claudecode.Conversation(rand.Text())}, PID: os.Getpid(), Started: time.Now(),
 	}}
 	for _, change := range changes {
 		change(&c.Profile)
@@ -208,8 +214,8 @@ func (sc *scene) open(project string, changes ...func(*Profile)) *client {
 	return c
 }
 
-func withoutFlag(p *Profile) { p.Listening = false }
-func pulling(p *Profile)     { p.Kind, p.Listening, p.Host = Pull, false, "" }
+func withoutFlag(p *session.Profile) { p.Listening = false }
+func pulling(p *session.Profile)     { p.Kind, p.Listening, p.Process.First = session.Pull, false, "" }
 
 func (c *client) attach() {
 	var err error
@@ -224,34 +230,34 @@ func (c *client) close() {
 
 // caller names a new call of this session.
 func (c *client) caller() Caller {
-	return Caller{Call: rand.Text(), Session: c.ID, Project: c.Project}
+	return Caller{Call: rand.Text(), Session: c.ID, Project: c.Project, Process: c.Process}
 }
 
 // read takes the events that have come, and reports them written.
-func (c *client) read() (events []Event) {
+func (c *client) read() (events []session.Event) {
 	for synctest.Wait(); len(c.stream) > 0; synctest.Wait() {
 		e := <-c.stream
-		events, c.at = append(events, e), Cursor{Received: e.Seq, Written: e.Seq}
+		events, c.at = append(events, e), session.Cursor{Received: e.Seq, Written: e.Seq}
 		c.sc.Wrote(c.ID, e.Seq)
 	}
 	return events
 }
 
 // want reads, and checks that exactly these events have come.
-func (c *client) want(contents ...string) []Event {
+func (c *client) want(contents ...string) []session.Event {
 	c.sc.t.Helper()
 	return c.sc.wantEvents(c.read(), contents...)
 }
 
 // wantEvents compares contents. A redelivered one has " (again)" after it.
-func (sc *scene) wantEvents(events []Event, contents ...string) []Event {
+func (sc *scene) wantEvents(events []session.Event, contents ...string) []session.Event {
 	sc.t.Helper()
 	var got []string
 	for _, e := range events {
-		if e.Meta["redelivered"] != "" {
-			e.Content += " (again)"
+		if e.Render().Meta["redelivered"] != "" {
+			e.Text += " (again)"
 		}
-		got = append(got, e.Content)
+		got = append(got, e.Text)
 	}
 	if !slices.Equal(got, contents) {
 		sc.t.Fatalf("the session got %q, want %q", got, contents)
@@ -261,7 +267,7 @@ func (sc *scene) wantEvents(events []Event, contents ...string) []Event {
 
 // reply answers in a chat, about one message if about is its id. It returns the
 // reply's id and the messages that its result lists.
-func (c *client) reply(in chat.Address, about, text string) (id string, listed []Unseen) {
+func (c *client) reply(in chat.Address, about, text string) (id string, listed []delivery.Unseen) {
 	c.sc.t.Helper()
 	ids, listed, err := c.sc.Speak(c.sc.t.Context(), c.caller(), c.sc.speech(in, about, text))
 	c.sc.must(err)

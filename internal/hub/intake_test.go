@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/delivery"
 )
 
 func TestTheLabelStopsOnlyOtherProgramsAndNeverSilently(t *testing.T) {
@@ -48,7 +49,7 @@ func TestAMessageThatFindsItsTakerLaterInItsBatchIsNotPassedOver(t *testing.T) {
 		use := chat.Message{ID: "2", Chat: admin, Sender: admin, Time: time.Now(), Kind: chat.Text, Text: "/use blog"}
 		sc.must(sc.Receive(sc.t.Context(), first, use))
 		sc.write(admin, "next")
-		sc.pass(resendTime + tick)
+		sc.pass(delivery.ResendTime + tick)
 		blog.want("(undecryptable)", "next")
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/outbox"
-	"whatsapp-channel/store"
 )
 
 // opensGroup reports whether m is an admin's /listen in a group that is not allowed yet.
@@ -15,8 +14,8 @@ func opensGroup(policy *access.Policy, m chat.Message) bool {
 	if !m.Chat.IsGroup() || !policy.IsAdminChat(m.Sender) || policy.MayWrite(m.Chat).Allowed {
 		return false
 	}
-	c, _ := commandIn(m, chat.Admin)
-	return c == command{name: "listen"}
+	o := orderIn(m, chat.Admin)
+	return o != nil && o.name == "listen" && o.argument == ""
 }
 
 // learnMembers asks WhatsApp who is in the groups that these messages would open.
@@ -37,21 +36,21 @@ func (h *Hub) learnMembers(ctx context.Context, messages []chat.Message) error {
 }
 
 // listen does /listen.
-func (h *Hub) listen(tx *store.Tx, in store.Peer, argument string) (string, error) {
-	on := argument == ""
-	if !on && !strings.EqualFold(argument, "off") {
+func (st *step) listen(o *order) (string, error) {
+	in, on := o.in, o.argument == ""
+	if !on && !strings.EqualFold(o.argument, "off") {
 		return "It is /listen, or /listen off.", nil
 	}
-	people, err := outbox.People(tx, in)
+	people, err := outbox.People(st.tx, in)
 	if err != nil {
 		return "", err
 	}
-	allowed := h.policy.MayWrite(in.Address).Allowed
-	if !allowed && !h.policy.OnlyAdmins(people) {
+	allowed := st.policy.MayWrite(in.Address).Allowed
+	if !allowed && !st.policy.OnlyAdmins(people) {
 		return "That group has other people in it, so /listen does not open it. To let them write to Claude as guests, " +
 			"run at the computer: whatsapp-channel access allow " + in.Address.String(), nil
 	}
-	err = h.gate.Edit(func(f *access.File) error {
+	err = st.gate.Edit(func(f *access.File) error {
 		f.SetListening(in.Address, on)
 		if allowed {
 			return nil
@@ -61,12 +60,12 @@ func (h *Hub) listen(tx *store.Tx, in store.Peer, argument string) (string, erro
 	if err != nil {
 		return "⚠️ access.json was not changed: " + chat.AsError(err).Message, nil
 	}
-	h.policy = h.gate.Policy()
-	h.log.Info("access changed", "who", in.Address, "listen", on)
+	st.readPolicy()
+	st.log.Info("access changed", "who", in.Address, "listen", on)
 	switch {
 	case on:
 		return "Everything in this chat now goes to Claude. /listen off ends that.", nil
-	case h.policy.NeedsAddressing(in.Address):
+	case st.policy.NeedsAddressing(in.Address):
 		return "Claude now gets only what begins with @claude, or replies to one of its messages.", nil
 	}
 	return "Claude still gets everything in this chat: it is a direct chat with Claude's own number, or requireMention is off.", nil

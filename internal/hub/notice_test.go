@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/outbox"
 )
 
@@ -16,7 +17,7 @@ func TestAChatIsToldOnceThatNobodyIsThere(t *testing.T) {
 			sc.write(guest, "hello?")
 			sc.pass(5 * time.Second)
 		}
-		sc.wantTold(admin, LaunchLine)
+		sc.wantTold(admin, claudecode.LaunchLine)
 		if text := sc.wantTold(guest, "not available")[0].Content.Text; strings.Contains(text, "session") {
 			sc.t.Errorf("a guest was given the cause: %s", text)
 		}
@@ -26,7 +27,7 @@ func TestAChatIsToldOnceThatNobodyIsThere(t *testing.T) {
 		sc.wantTold(admin)
 		sc.write(admin, "still nobody?")
 		sc.pass(5 * time.Second)
-		sc.wantTold(admin, LaunchLine)
+		sc.wantTold(admin, claudecode.LaunchLine)
 	})
 }
 
@@ -96,7 +97,7 @@ func TestTheCapStopsALoopAcrossHolders(t *testing.T) {
 		burst := func(want int) {
 			sc.t.Helper()
 			for sent := 0; ; sent++ {
-				_, _, err := sc.Speak(t.Context(), Caller{}, sc.speech(guest, "", "hello, bot"))
+				_, _, err := sc.Speak(sc.t.Context(), Caller{}, sc.speech(guest, "", "hello, bot"))
 				if _, capped := errors.AsType[*outbox.CapError](err); capped && sent == want {
 					return
 				} else if err != nil || sent > want {

@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/session"
 )
 
 // fetch is wait_for_messages, for a second at most.
-func (c *client) fetch() []Event {
+func (c *client) fetch() []session.Event {
 	events, err := c.sc.Fetch(c.sc.t.Context(), c.caller(), time.Second)
 	c.sc.must(err)
 	return events
@@ -43,10 +44,10 @@ func TestAClientThatStopsFetchingHoldsNothingUp(t *testing.T) {
 		sc.write(admin, "deploy staging", changing(id, chat.Edit))
 		sc.write(admin, "next")
 		blog := sc.open("blog")
-		sc.leap(pullLease)
+		sc.leap(session.FetchLease)
 		blog.want("next")
-		if e := sc.wantEvents(codex.fetch(), "deploy staging")[0]; e.Meta["edit_of"] != id {
-			sc.t.Errorf("meta: %v", e.Meta)
+		if e := sc.wantEvents(codex.fetch(), "deploy staging")[0]; e.Render().Meta["edit_of"] != id {
+			sc.t.Errorf("meta: %v", e.Render().Meta)
 		}
 	})
 }

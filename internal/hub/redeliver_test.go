@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/delivery"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/store"
 )
 
@@ -96,7 +98,7 @@ func TestAReplyDoesNotCoverWhatIsStillOnItsWay(t *testing.T) {
 		// A call can overtake the report of the write that it answers.
 		call := shop.caller()
 		call.Shown = (<-shop.stream).Seq
-		_, _, err := sc.Speak(t.Context(), call, sc.speech(admin, "", "answer"))
+		_, _, err := sc.Speak(sc.t.Context(), call, sc.speech(admin, "", "answer"))
 		sc.must(err)
 		shop.close()
 		sc.open("shop").want("two (again)")
@@ -111,7 +113,7 @@ func TestARepeatedCallSendsOnceAndListsTheSame(t *testing.T) {
 		shop.read()
 		call, speech := shop.caller(), sc.speech(admin, second, "done")
 		for range 2 {
-			_, listed, err := sc.Speak(t.Context(), call, speech)
+			_, listed, err := sc.Speak(sc.t.Context(), call, speech)
 			if sc.must(err); len(listed) != 1 || listed[0].Text != "one" {
 				sc.t.Errorf("the reply lists %+v", listed)
 			}
@@ -131,7 +133,7 @@ func TestAStepThatFailsPushesNothing(t *testing.T) {
 		for _, fail := range []func() error{func() error { return errors.New("disk full") }, func() error { panic("fault") }} {
 			func() {
 				defer func() { _ = recover() }() // as the link does
-				_ = sc.step(func(tx *store.Tx) error { return errors.Join(sc.receive(tx, m), fail()) })
+				_ = sc.step(func(st *step) error { return errors.Join(st.receive(m), fail()) })
 			}()
 		}
 		sc.must(sc.Receive(sc.t.Context(), m))
@@ -145,7 +147,7 @@ func TestContentThatFollowsAPushedPlaceholderIsNotPassedOver(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
 		id := sc.write(admin, "", func(m *chat.Message) { m.Kind = chat.Undecryptable })
-		sc.pass(resendTime + tick)
+		sc.pass(delivery.ResendTime + tick)
 		shop.read()
 		shop.reply(admin, id, "I cannot read that")
 		sc.write(admin, "deploy")
@@ -164,8 +166,8 @@ func TestOldMessagesAreHeldForOneYes(t *testing.T) {
 		withdrawn := sc.write(admin, "withdrawn", ago(2*time.Hour))
 		sc.write(admin, "recent", ago(10*time.Minute))
 		shop := sc.open("shop")
-		if e := shop.want("recent")[0]; e.Meta["delayed_s"] != "600" {
-			sc.t.Errorf("meta: %v", e.Meta)
+		if e := shop.want("recent")[0]; e.Render().Meta["delayed_s"] != "600" {
+			sc.t.Errorf("meta: %v", e.Render().Meta)
 		}
 		sc.write(admin, "", changing(withdrawn, chat.Deletion))
 		sc.pass(3 * time.Second)
@@ -193,7 +195,7 @@ func TestHeldMessagesEndWithTheirPrompt(t *testing.T) {
 		sc.write(admin, "ignored", ago(2*time.Hour))
 		sc.pass(3 * time.Second)
 		sc.wantBacklog(store.Backlog{Held: 1})
-		sc.must(sc.step(func(tx *store.Tx) error {
+		sc.must(sc.db.Update(func(tx *store.Tx) error {
 			open, err := tx.OpenPrompts()
 			return errors.Join(err, sc.relay.Close(tx, open[0], "It expired."))
 		}))
@@ -215,11 +217,11 @@ func TestASessionThatStopsReadingLeavesTheRestQueued(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
 		var texts []string
-		for i := range Window + 2*lineLength {
+		for i := range session.Window + 2*delivery.LineLength {
 			texts = append(texts, strconv.Itoa(i))
 			sc.write(admin, texts[i])
 		}
-		sc.wantBacklog(store.Backlog{Queued: 2 * lineLength, Unanswered: Window})
+		sc.wantBacklog(store.Backlog{Queued: 2 * delivery.LineLength, Unanswered: session.Window})
 		shop.want(texts...)
 	})
 }

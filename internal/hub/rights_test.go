@@ -14,8 +14,8 @@ func TestRightsAreCheckedAgainAtThePush(t *testing.T) {
 		sc.write(guest, "then removed")
 		sc.write(admin, "then demoted")
 		sc.setAccess(`{"allowFrom": ["+15555550101"], "admins": []}`)
-		if e := sc.open("shop").want("then demoted")[0]; e.Meta["role"] != "guest" {
-			sc.t.Errorf("the role is %q", e.Meta["role"])
+		if e := sc.open("shop").want("then demoted")[0]; e.Render().Meta["role"] != "guest" {
+			sc.t.Errorf("the role is %q", e.Render().Meta["role"])
 		}
 	})
 }

@@ -1,12 +1,10 @@
 package hub
 
 import (
-	"os"
 	"testing"
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/proc"
 )
 
 func TestEachRuleOfRoutingOutranksTheNext(t *testing.T) {
@@ -140,34 +138,4 @@ func TestCommands(t *testing.T) {
 		shop.want("/etc/hosts is wrong", "/use shop-2", "/status")
 		sc.wantTold(guest)
 	})
-}
-
-func TestLaunched(t *testing.T) {
-	const flag = "--dangerously-load-development-channels"
-	flagged := []string{"claude", flag, "server:whatsapp"}
-	for name, c := range map[string]struct {
-		client, entrypoint string
-		ancestors          [][]string
-		kind               Kind
-		listening          bool
-	}{
-		"the flag":           {"claude-code", "cli", [][]string{{"sh", "-c", "whatsapp-channel"}, flagged}, Push, true},
-		"a plugin in a list": {"claude-code", "cli", [][]string{{"node", "/bin/claude", "--channels=plugin:a@b,plugin:whatsapp@b"}}, Push, true},
-		"another channel":    {"claude-code", "cli", [][]string{{"claude", flag, "server:irc", "--add-dir", "server:whatsapp"}}, Push, false},
-		"run by a listener":  {"claude-code", "cli", [][]string{{"claude"}, {"bash"}, flagged}, Push, false},
-		"print":              {"claude-code", "cli", [][]string{append([]string{"claude", "-p"}, flagged[1:]...)}, Pull, false},
-		"the SDK":            {"claude-code", "sdk-ts", [][]string{flagged}, Pull, false},
-		"Codex under Claude": {"codex-mcp-client", "cli", [][]string{{"codex"}, flagged}, Pull, false},
-		"unseen ancestors":   {"claude-code", "cli", nil, Push, false},
-	} {
-		env := map[string]string{"CLAUDE_CODE_ENTRYPOINT": c.entrypoint}
-		var ancestors []proc.Process
-		for _, args := range c.ancestors {
-			ancestors = append(ancestors, proc.Process{Args: args})
-		}
-		p := launched(c.client, func(key string) string { return env[key] }, os.TempDir(), ancestors)
-		if p.Kind != c.kind || p.Listening != c.listening {
-			t.Errorf("%s: got %+v", name, p)
-		}
-	}
 }

@@ -16,3 +16,11 @@ func Size(bytes int64) string {
 	}
 	return fmt.Sprintf("%.1f %cB", n, prefixes[prefix])
 }
+
+// Count returns a number with its noun, such as "2 messages".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

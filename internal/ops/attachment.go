@@ -27,7 +27,7 @@ var Download = define(Op{
 	if err != nil {
 		return Downloaded{}, err
 	}
-	path, err := c.Hub.Download(c.ctx, m, media.MaxDownload)
+	path, err := c.Hub.Attachments.Download(c.ctx, m, media.MaxDownload)
 	return Downloaded{path}, err
 })
 
@@ -47,6 +47,6 @@ var Transcribe = define(Op{
 	if err != nil {
 		return Transcript{}, err
 	}
-	text, err := c.Hub.Transcribe(c.ctx, m)
+	text, err := c.Hub.Attachments.Transcribe(c.ctx, m)
 	return Transcript{text}, err
 })

@@ -16,7 +16,7 @@ const mostCandidates = 10
 // authorise works out what the caller may read, and which chat it means.
 func (c *call) authorise(right Right, chatID string) error {
 	if c.Hub != nil && right != NoRight {
-		c.Hub.SettleSpellings(c.ctx)
+		c.Hub.Numbers.SettleSoon(c.ctx)
 	}
 	c.policy = c.Gate.Policy()
 	switch {
@@ -41,7 +41,7 @@ func (c *call) authorise(right Right, chatID string) error {
 	if err := c.check(right, c.chat.Address); err != nil || right == Read || right == Propose || c.chat.Key != 0 {
 		return err
 	}
-	return c.DB.Update(func(tx *store.Tx) (err error) { c.chat, err = tx.Meet(c.chat.Address); return err })
+	return c.DB.Update(func(tx *store.Tx) (err error) { c.chat, err = tx.UpsertPeer(c.chat.Address); return err })
 }
 
 func (c *call) check(right Right, in chat.Address) error {

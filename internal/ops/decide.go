@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -15,7 +16,7 @@ import (
 // Permit asks the admins about a tool call. Its result is "allow", "deny", or
 // empty if the prompt was closed without an answer from a phone.
 var Permit = define(Op{Name: "permit"}, func(c *call, call relay.ToolCall) (Text, error) {
-	c.Hub.SettleSpellings(c.ctx)
+	c.Hub.Numbers.SettleSoon(c.ctx)
 	outcome, err := c.Hub.Permit(c.ctx, c.Caller, call)
 	return map[store.Outcome]Text{store.Allowed: "allow", store.Denied: "deny"}[outcome], err
 })
@@ -67,7 +68,7 @@ var Ask = define(Op{
 	if err := checkPoll(a.Question, a.Options); err != nil {
 		return Answer{}, err
 	}
-	p, err := c.Hub.Choose(c.ctx, c.Caller, c.chat, a.Question, a.Options)
+	p, err := c.Hub.Choose(c.ctx, c.Caller, relay.Choice{In: c.chat.Address, Question: a.Question, Options: a.Options}, hub.AnswerTime)
 	if p.Outcome != store.Answered {
 		return Answer{}, err
 	}
@@ -99,7 +100,7 @@ var Draft = define(Op{
 	if c.chat.Address, err = c.confirm(c.chat); err != nil {
 		return Sent{}, err
 	}
-	draft, err := c.compose(c.Hub.Outbox().Label(""), a.Text, a.Files)
+	draft, err := c.compose(c.Hub.Outbox.Label(""), a.Text, a.Files)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -117,10 +118,10 @@ func (c *call) confirm(who store.Peer) (chat.Address, error) {
 	if who.Address.LID != "" || !number.IsNumber() {
 		return who.Address, nil
 	}
-	if err := c.Hub.Connected(c.ctx); err != nil {
+	if err := c.Hub.Attachments.Connected(c.ctx); err != nil {
 		return chat.Address{}, err
 	}
-	found, err := c.Hub.Lookup(c.ctx, number)
+	found, err := c.Hub.Numbers.Lookup(c.ctx, number)
 	if err != nil {
 		return chat.Address{}, fmt.Errorf("cannot ask WhatsApp about %s: %w. Try again", who.Address, err)
 	} else if found[number].IsZero() {

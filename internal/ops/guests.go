@@ -2,18 +2,14 @@ package ops
 
 import (
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/store"
 )
 
 // reveal must come before a result shows messages. It notes any guest among their
 // authors against the caller's conversation.
 func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
-	guest, err := hub.GuestAmong(tx, c.policy, messages...)
-	if guest.Name == "" {
-		return err
-	}
-	return c.Process.Conversation(c.Dir).NoteGuest(c.Dir, guest)
+	return delivery.Reveal(tx, c.policy, c.Dir, c.Process, messages...)
 }
 
 // revealNames is reveal for the names that people have chosen for themselves, in

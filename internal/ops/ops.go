@@ -42,7 +42,7 @@ func (op *Op) NeedsNoPrompt() bool {
 // Named returns the operation with this name, tool or not, or nil.
 func Named(name string) *Op {
 	all := append(Tools(), Permit.Op, Hook.Op, Backfill.Op, Unlink.Op, Recipient.Op,
-		Locate.Op, MayCommand.Op, BeginTurn.Op, Progress.Op, Approve.Op, Consult.Op, EndTurn.Op, Say.Op)
+		Locate.Op, Claim.Op, Report.Op, Approve.Op, Consult.Op, Say.Op)
 	if i := slices.IndexFunc(all, func(op *Op) bool { return op.Name == name }); i >= 0 {
 		return all[i]
 	}

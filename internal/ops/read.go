@@ -143,7 +143,7 @@ func (b Backfilled) String() string { return fmt.Sprint("asked the phone: ", b.A
 
 // Backfill asks the phone for a chat's earlier messages.
 var Backfill = define(Op{Name: "backfill", Right: Read}, func(c *call, a BackfillArgs) (Backfilled, error) {
-	asked, err := c.Hub.Backfill(c.ctx, c.chat, a.Wait)
+	asked, err := c.Hub.Backfill.Ask(c.ctx, c.chat, a.Wait)
 	return Backfilled{asked}, err
 })
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/worker"
 )
 
 // RemindArgs are the arguments of Remind.
@@ -45,5 +45,5 @@ var Remind = define(Op{
 		}
 	}
 	r, err := c.Hub.Remind(c.Caller, c.chat, a.Text, due, days)
-	return Text(fmt.Sprintf("Reminder %d is set for %s.", r.ID, hub.Schedule(r))), err
+	return Text(fmt.Sprintf("Reminder %d is set for %s.", r.ID, worker.Schedule(r))), err
 })

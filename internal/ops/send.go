@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
@@ -47,7 +48,7 @@ var Reply = define(Op{
 		}
 		quote, about = outbox.QuoteOf(quoted.Message), quoted.ID
 	}
-	label, err := c.Hub.Label(c.Caller, c.chat.Key)
+	label, err := c.Hub.Label(c.Caller, c.chat)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -71,7 +72,7 @@ func (c *call) compose(label, text string, files []string) (draft relay.Message,
 		return draft, chat.Invalid.Errorf("%d files are more than the %d that go at once. Pack them into one", len(files), maxFiles)
 	}
 	draft = relay.Message{To: c.chat.Address, Origins: map[string]string{}}
-	if draft.Parts, err = c.Hub.Outbox().ComposeMarkdown(label, text); err != nil {
+	if draft.Parts, err = c.Hub.Outbox.ComposeMarkdown(label, text); err != nil {
 		return draft, err
 	}
 	for _, path := range files {
@@ -102,8 +103,8 @@ func (c *call) speak(m relay.Message, about string) (Sent, error) {
 }
 
 // await waits a little for posted messages, and says truthfully what became of them.
-func (c *call) await(ids []string, others []hub.Unseen) (Sent, error) {
-	sends, err := c.Hub.Outbox().Wait(c.ctx, ids)
+func (c *call) await(ids []string, others []delivery.Unseen) (Sent, error) {
+	sends, err := c.Hub.Outbox.Wait(c.ctx, ids)
 	if err != nil {
 		return Sent{}, err
 	}
@@ -128,10 +129,10 @@ func (c *call) await(ids []string, others []hub.Unseen) (Sent, error) {
 
 // Sent says which messages WhatsApp has accepted, and which still wait.
 type Sent struct {
-	OK     bool         `json:"ok"`
-	Sent   []string     `json:"sent"`
-	Queued []string     `json:"queued"`
-	Unseen []hub.Unseen `json:"unseen,omitempty"`
+	OK     bool              `json:"ok"`
+	Sent   []string          `json:"sent"`
+	Queued []string          `json:"queued"`
+	Unseen []delivery.Unseen `json:"unseen,omitempty"`
 }
 
 func (s Sent) String() string {
@@ -203,7 +204,7 @@ var EditMessage = define(Op{
 	case time.Since(m.Time) > outbox.EditWindow:
 		return Sent{}, chat.Invalid.Errorf("message %s is over 15 minutes old, which is too late to edit. Send a new one with reply", m.ID)
 	}
-	label, err := c.Hub.Label(c.Caller, c.chat.Key)
+	label, err := c.Hub.Label(c.Caller, c.chat)
 	if err != nil {
 		return Sent{}, err
 	}

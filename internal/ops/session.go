@@ -8,8 +8,9 @@ import (
 	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -27,7 +28,7 @@ type WaitArgs struct {
 }
 
 // Events is the messages that a session has fetched.
-type Events []hub.Event
+type Events []session.Event
 
 // Wait is the queue for clients that take no pushes.
 var Wait = define(Op{
@@ -46,22 +47,16 @@ func (events Events) String() string {
 		return "No messages."
 	}
 	lines := make([]string, len(events))
-	for i, e := range events {
+	for i, event := range events {
+		e := event.Render()
 		// Escapes lengthen a text by an amount that only encoding it shows.
 		for keep := longestEvent; keep > 0 && utf8.RuneCountInString(e.JSON()) > longestEvent; keep = keep * 3 / 4 {
-			e.Content = markup.Inert(fmt.Sprintf("%.*s… (cut: fetch_messages with around and limit 1 has the rest)", keep, events[i].Content))
+			e.Content = markup.Inert(fmt.Sprintf("%.*s… (cut: fetch_messages with around and limit 1 has the rest)", keep, event.Text))
 		}
 		lines[i] = e.JSON()
 	}
 	return strings.Join(lines, "\n")
 }
 
-// Hook follows a session's turns. Its result is what the hook command prints.
-var Hook = define(Op{Name: "hook"}, func(c *call, hook hub.Hook) (Text, error) {
-	if deny, err := c.Hub.Hook(hook); !deny {
-		return "", err
-	}
-	// "continue" alone would end the turn and still run the tool.
-	return `{"continue":false,"stopReason":"Stopped from WhatsApp.","hookSpecificOutput":{"hookEventName":"PreToolUse",` +
-		`"permissionDecision":"deny","permissionDecisionReason":"An admin sent /stop from WhatsApp."}}`, nil
-})
+// Hook follows a session's turns.
+var Hook = define(Op{Name: "hook"}, func(c *call, hook claudecode.Hook) (Text, error) { return "", c.Hub.Hook(c.ctx, hook) })

@@ -9,7 +9,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
 )
@@ -17,12 +17,12 @@ import (
 // Status is the state of the link, the sessions and the queues.
 type Status struct {
 	chat.LinkStatus
-	Holder   int                 `json:"holder,omitempty"` // the process that holds the link
-	Sessions []hub.SessionStatus `json:"sessions"`
-	Backlog  store.Backlog       `json:"backlog"`
-	Prompts  int                 `json:"openPrompts"`
-	Halted   string              `json:"halted,omitempty"` // why nothing is pushed or sent
-	Warnings []string            `json:"warnings,omitempty"`
+	Holder   int              `json:"holder,omitempty"` // the process that holds the link
+	Sessions []session.Status `json:"sessions"`
+	Backlog  store.Backlog    `json:"backlog"`
+	Prompts  int              `json:"openPrompts"`
+	Halted   string           `json:"halted,omitempty"` // why nothing is pushed or sent
+	Warnings []string         `json:"warnings,omitempty"`
 }
 
 // GetStatus says where everything stands.
@@ -30,10 +30,10 @@ var GetStatus = define(Op{
 	Name: "get_status", Place: Either, ReadOnly: true,
 	Summary: "Show the state of the WhatsApp link, the sessions and the queues, with advice if something is wrong.",
 }, func(c *call, _ None) (Status, error) {
-	status := Status{Sessions: []hub.SessionStatus{}, Warnings: c.policy.Warnings()}
+	status := Status{Sessions: []session.Status{}, Warnings: c.policy.Warnings()}
 	if c.Hub != nil {
 		status.LinkStatus, status.Holder, status.Sessions = c.Link.Status(), os.Getpid(), c.Hub.Sessions(c.Session)
-		if numbers := c.Hub.Unconfirmed(); len(numbers) > 0 {
+		if numbers := c.Hub.Numbers.Unconfirmed(); len(numbers) > 0 {
 			status.Warnings = append(status.Warnings, fmt.Sprintf("WhatsApp could not be asked about %d of the numbers in access.json, such as %s. "+
 				"Until it answers, they match only as typed", len(numbers), chat.AddressOf(numbers[0])))
 		}
@@ -80,16 +80,16 @@ func (s Status) String() string {
 	line(time.Now().Before(s.Restricted), "No new chats can be started until %s (error 463).", s.Restricted.Local().Format(time.DateTime))
 	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", s.PhoneSeen.Local().Format(rowTime))
 	line(s.Holder != 0, "Held by process %d", s.Holder)
-	for _, session := range s.Sessions {
+	for _, one := range s.Sessions {
 		state := "not known to listen"
-		if session.Listening {
+		if one.Listening {
 			state = "listening"
 		}
-		if session.You {
+		if one.You {
 			state += ", this one"
 		}
-		line(true, "Session %s: %s, %s", session.Name, session.Kind, state)
-		line(session.Doubt != "", "  %s", session.Doubt)
+		line(true, "Session %s: %s, %s", one.Name, one.Kind, state)
+		line(one.ChannelOff != "", "  %s", one.ChannelOff)
 	}
 	line(!s.Account.IsZero(), "Messages: %s. Open prompts: %d", s.Backlog, s.Prompts)
 	line(s.Halted != "", "Halted: %s", s.Halted)

@@ -81,13 +81,15 @@ func isPlainReaction(parts []chat.Outgoing) bool {
 }
 
 // permit has the last word on a send, given the people that it is encrypted for.
-func (o *Outbox) permit(purpose store.Purpose, to chat.Address, people []chat.Address) error {
+func (o *Outbox) permit(send store.Send, to chat.Address, people []chat.Address) error {
 	if err := o.gate.Observe(to, people...); err != nil {
 		return err
 	}
 	policy := o.gate.Policy()
 	switch audience := policy.Audience(to, people); {
-	case mayHear(audience, purpose):
+	case !policy.NobodyNew(send.People, people):
+		return chat.NotAllowed.Errorf("someone new is in the chat with %s since an admin saw the draft. Send it again to ask", to)
+	case mayHear(audience, send.Purpose):
 		return nil
 	case audience == access.Strangers:
 		return policy.MayWrite(to).Err()

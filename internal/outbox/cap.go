@@ -2,10 +2,10 @@ package outbox
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
 
@@ -19,43 +19,31 @@ const (
 // CapText names the limits for people.
 var CapText = fmt.Sprintf("%d messages a minute or %d an hour", perMinute, perHour)
 
-// checkCap refuses n more answers that a chat has no room for. It counts in the
-// outbox itself, so a loop cannot outrun it by starting a new holder each time.
+// Room returns how many more messages the limits allow, given a count of those since
+// a time. They are counted in the database, so a loop cannot outrun the limits by
+// starting a new holder each time.
+func Room(now time.Time, since func(time.Time) (int, error)) (int, error) {
+	hour, err := since(now.Add(-time.Hour))
+	if hour == 0 {
+		return perMinute, err
+	}
+	minute, err := since(now.Add(-time.Minute))
+	return min(perHour-hour, perMinute-minute), err
+}
+
+// checkCap refuses n more answers that a chat has no room for.
 func checkCap(tx *store.Tx, to store.Peer, n int) error {
-	for span, most := range map[time.Duration]int{time.Minute: perMinute, time.Hour: perHour} {
-		posted, err := tx.AnswersSince(to.Key, time.Now().Add(-span))
-		if err != nil {
-			return err
-		} else if posted+n > most {
-			return &CapError{To: to}
-		}
+	room, err := Room(time.Now(), func(start time.Time) (int, error) { return tx.AnswersSince(to.Key, start) })
+	if err == nil && n > room {
+		return &CapError{To: to}
 	}
-	return nil
+	return err
 }
 
-// A Cap sets the same limits on what comes in. The zero Cap is ready for use, by
-// one goroutine at a time.
-type Cap struct {
-	times map[store.Key][]time.Time
-}
-
-// Reached reports whether a chat has no room for another message.
-func (c *Cap) Reached(in store.Key, now time.Time) bool {
-	times := c.times[in]
-	return len(since(times, now.Add(-time.Minute))) >= perMinute || len(since(times, now.Add(-time.Hour))) >= perHour
-}
-
-// Count counts one message.
-func (c *Cap) Count(in store.Key, now time.Time) {
-	if c.times == nil {
-		c.times = map[store.Key][]time.Time{}
-	}
-	c.times[in] = append(since(c.times[in], now.Add(-time.Hour)), now)
-}
-
-func since(times []time.Time, start time.Time) []time.Time {
-	i, _ := slices.BinarySearchFunc(times, start, time.Time.Compare)
-	return times[i:]
+// WarnOfCap tells the admins that a chat has reached the cap.
+func (o *Outbox) WarnOfCap(tx *store.Tx, to store.Peer) error {
+	return o.Warn(tx, "cap "+string(to.Address.JID), time.Now().Add(-time.Hour), fmt.Sprintf(
+		"Claude has reached the cap of %s to %s, and further ones are refused for now. Is it talking to another bot?", CapText, markup.Line(to.Label(), 60)))
 }
 
 // A CapError is Post's refusal of a letter that would pass its chat's cap.

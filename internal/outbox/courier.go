@@ -132,7 +132,7 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	var people []chat.Address
 	sent, err := o.link.Send(bounded, to.Address, send.MessageID, *send.Content, to.Timer, func(audience []chat.Address) error {
 		people = audience
-		return o.permit(send.Purpose, to.Address, people)
+		return o.permit(send, to.Address, people)
 	})
 	if chat.NotAllowed.Is(err) && len(people) > 0 {
 		o.learn(to.Address, people)
@@ -253,7 +253,7 @@ func (o *Outbox) MayResend(to, requester chat.Address, id string) bool {
 		if err != nil || !in.Address.Is(to) {
 			return cmp.Or(err, chat.NotFound.Errorf("it went to another chat"))
 		}
-		return o.permit(send.Purpose, to, []chat.Address{requester})
+		return o.permit(send, to, []chat.Address{requester})
 	}) == nil
 }
 

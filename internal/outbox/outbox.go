@@ -52,6 +52,7 @@ type Letter struct {
 	Call    string // names the letter, so that it is posted once; empty if it cannot repeat
 	Session string
 	Prompt  int64
+	People  []chat.Address // those for whom an admin approved it
 }
 
 // ID returns the message id of a call's nth part.
@@ -66,6 +67,18 @@ func Posted(tx *store.Tx, call string) (ids []string, err error) {
 		}
 		ids = append(ids, id)
 	}
+}
+
+// Author reports whether this program wrote a message, and for which session.
+func Author(tx *store.Tx, in store.Key, id string) (session string, ours bool, err error) {
+	if id == "" {
+		return "", false, nil
+	}
+	if send, found, err := tx.Send(id); found || err != nil {
+		return send.Session, found && send.Chat == in, err
+	}
+	m, _, err := tx.Message(in, id) // older than the outbox remembers
+	return "", m.Ours, err
 }
 
 // Post queues a letter and returns its message ids. A letter whose call has been
@@ -95,7 +108,7 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 			part = disclaim(part)
 		}
 		ids[n] = ID(l.Call, n)
-		err := tx.Post(store.Send{Chat: l.To.Key, MessageID: ids[n], Purpose: purpose, Session: l.Session, Prompt: l.Prompt, Content: &part})
+		err := tx.Post(store.Send{Chat: l.To.Key, MessageID: ids[n], Purpose: purpose, Session: l.Session, Prompt: l.Prompt, People: l.People, Content: &part})
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +138,7 @@ func (o *Outbox) Admins(tx *store.Tx) ([]store.Peer, error) {
 	var admins []store.Peer
 	met := map[store.Key]bool{}
 	for _, address := range o.gate.Policy().Admins() {
-		admin, err := tx.Meet(address)
+		admin, err := tx.UpsertPeer(address)
 		if err != nil {
 			return nil, err
 		}

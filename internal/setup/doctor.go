@@ -11,9 +11,10 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/internal/session"
 )
 
 // phoneAbsence is shortly before the two weeks after which WhatsApp unlinks the
@@ -214,26 +215,26 @@ func (e *exam) checkLink() {
 func (e *exam) checkHolder() {
 	s := e.status
 	if s.Holder == 0 {
-		e.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+hub.LaunchLine)
+		e.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+claudecode.LaunchLine)
 	} else {
 		e.ok("holder", fmt.Sprintf("process %d; messages: %s", s.Holder, s.Backlog))
 	}
-	answered := slices.ContainsFunc(s.Sessions, func(s hub.SessionStatus) bool { return s.Listening || s.Kind != hub.Push })
+	answered := slices.ContainsFunc(s.Sessions, func(s session.Status) bool { return s.Listening || s.Kind != session.Push })
 	if s.Holder != 0 && len(s.Sessions) == 0 {
-		e.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+hub.LaunchLine)
+		e.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+claudecode.LaunchLine)
 	}
-	for _, session := range s.Sessions {
+	for _, one := range s.Sessions {
 		switch {
-		case session.Doubt != "":
-			e.add(Broken, "session", session.Name+": "+session.Doubt, "Unset it, and start that session again")
-		case session.Kind != hub.Push:
-			e.ok("session", fmt.Sprintf("%s (%s)", session.Name, session.Kind))
-		case session.Listening:
-			e.ok("launch flag", session.Name+" has the channel on")
+		case one.ChannelOff != "":
+			e.add(Broken, "session", one.Name+": "+one.ChannelOff, "Unset it or mend that, and start that session again")
+		case one.Kind != session.Push:
+			e.ok("session", fmt.Sprintf("%s (%s)", one.Name, one.Kind))
+		case one.Listening:
+			e.ok("launch flag", one.Name+" has the channel on")
 		case answered:
-			e.ok("launch flag", session.Name+" was started without it, and gets no messages")
+			e.ok("launch flag", one.Name+" was started without it, and gets no messages")
 		default:
-			e.add(Broken, "launch flag", session.Name+" was started without it, and gets no messages", "Start it again with: "+hub.LaunchLine)
+			e.add(Broken, "launch flag", one.Name+" was started without it, and gets no messages", "Start it again with: "+claudecode.LaunchLine)
 		}
 	}
 }
@@ -280,7 +281,7 @@ func (m Machine) serviceAgent() string {
 }
 
 func (e *exam) hasAgent() bool {
-	return slices.ContainsFunc(e.status.Sessions, func(s hub.SessionStatus) bool { return s.Kind == hub.Agent })
+	return slices.ContainsFunc(e.status.Sessions, func(s session.Status) bool { return s.Kind == session.Agent })
 }
 
 func (e *exam) checkAgent(settings config.Agent) {

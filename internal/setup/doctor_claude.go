@@ -1,27 +1,21 @@
 package setup
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/session"
 )
 
 const (
 	// oldestClaude is the first Claude Code that can be told to take chat text as data.
 	oldestClaude = "2.1.248"
-	// recentLogs is how many of Claude Code's logs are searched. Every session
-	// and every `claude mcp list` leaves one.
-	recentLogs = 20
 	// longestReason bounds what is quoted from one.
 	longestReason = 200
 )
@@ -122,10 +116,10 @@ func (m Machine) OptOuts() (found []string) {
 		Env map[string]any `json:"env"`
 	}
 	m.peekAtSettings(&settings)
-	for _, name := range hub.OptOuts {
-		if value := settings.Env[name]; value != nil && value != "" {
+	for _, name := range claudecode.ChannelSwitches {
+		if value := settings.Env[name]; value != nil && claudecode.IsOn(fmt.Sprint(value)) {
 			found = append(found, name+" (in "+m.settingsFile()+")")
-		} else if os.Getenv(name) != "" {
+		} else if claudecode.IsOn(os.Getenv(name)) {
 			found = append(found, name+" (in this shell)")
 		}
 	}
@@ -160,56 +154,24 @@ func versionNumbers(version string) []int {
 // writes to a log and shows nowhere.
 func (e *exam) checkClaudeLog() {
 	const check = "Claude's log"
-	cache, _ := os.UserCacheDir() // without one there are no logs
-	root := filepath.Join(cache, "claude-cli-nodejs")
-	if e.OS == "windows" {
-		root = filepath.Join(root, "Cache")
-	}
-	logs, _ := fs.Glob(os.DirFS(root), "*/mcp-logs-"+serverName+"/*.jsonl")
-	slices.SortFunc(logs, func(a, b string) int { return strings.Compare(path.Base(b), path.Base(a)) }) // named by time
 	seen := map[string]bool{}
-	for _, name := range logs[:min(len(logs), recentLogs)] {
-		line := channelLine(filepath.Join(root, name))
-		reason, skipped := strings.CutPrefix(line.Debug, channelNews+"skipped: ")
+	for _, line := range claudecode.ChannelLogs(claudecode.LogFolder()) {
 		// A session without the flag was not meant to have the channel.
-		if line.Debug == "" || strings.Contains(reason, "--channels list") || seen[line.Folder] {
+		if strings.Contains(line.Skipped, "--channels list") || seen[line.Folder] {
 			continue
 		}
-		if seen[line.Folder] = true; !skipped {
+		seen[line.Folder] = true
+		if line.Skipped == "" {
 			continue
 		}
 		level := Warning // that session has ended, and the cause may have too
-		if slices.ContainsFunc(e.status.Sessions, func(s hub.SessionStatus) bool { return s.Kind == hub.Push && s.Project == line.Folder }) {
+		if slices.ContainsFunc(e.status.Sessions, func(s session.Status) bool { return s.Kind == session.Push && s.Project == line.Folder }) {
 			level = Broken
 		}
-		e.add(level, check, fmt.Sprintf("the channel was skipped in %s at %s: %s", line.Folder, line.Time, markup.Line(reason, longestReason)),
+		e.add(level, check, fmt.Sprintf("the channel was skipped in %s at %s: %s", line.Folder, line.Time, markup.Line(line.Skipped, longestReason)),
 			"Channels need a claude.ai or Console login, no telemetry opt-out, and on Team or Enterprise the channelsEnabled policy. "+
 				"This needs none of them: "+e.Typed("serve", "--agent", "claude"))
 		return
 	}
 	e.ok(check, "no recent session skipped the channel")
-}
-
-const channelNews = "Channel notifications "
-
-type logLine struct {
-	Debug  string `json:"debug"`
-	Time   string `json:"timestamp"`
-	Folder string `json:"cwd"`
-}
-
-// channelLine returns what a log says of the channel. That comes at its start.
-func channelLine(file string) logLine {
-	f, err := os.Open(file)
-	if err != nil {
-		return logLine{}
-	}
-	defer f.Close()
-	for lines := bufio.NewScanner(f); lines.Scan(); {
-		var line logLine
-		if json.Unmarshal(lines.Bytes(), &line) == nil && strings.HasPrefix(line.Debug, channelNews) {
-			return line
-		}
-	}
-	return logLine{}
 }

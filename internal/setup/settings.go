@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -34,37 +34,48 @@ func (m Machine) settingsFile() string {
 	return filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(m.Home, ".claude")), "settings.json")
 }
 
-func (m Machine) hookLine() string {
-	words := m.command("hook")
-	words[0] = filepath.ToSlash(words[0])
-	return shellLine(words...)
+// A hookEntry is one hook in Claude Code's settings. With args it runs without a
+// shell, so no path needs quoting.
+type hookEntry struct {
+	Type    string   `json:"type"`
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	Timeout int      `json:"timeout"`
 }
 
-// isHook reports whether a command is this program's hook, in any version or place.
-func (m Machine) isHook(command string) bool {
-	rest, ok := strings.CutSuffix(command, " hook")
+func (m Machine) hookEntry() hookEntry {
+	words := m.command("hook")
+	return hookEntry{"command", words[0], words[1:], hookSeconds}
+}
+
+// isHook reports whether an entry is this program's hook, in any version or place.
+func (m Machine) isHook(h hookEntry) bool {
+	if len(h.Args) > 0 {
+		return h.Args[len(h.Args)-1] == "hook" && (h.Command == m.Program || isProgram(h.Command))
+	}
+	rest, ok := strings.CutSuffix(h.Command, " hook")
 	program, _, _ := strings.Cut(rest, " "+stateDirFlag+" ")
 	oneWord := !strings.Contains(program, " ") || strings.HasSuffix(program, "'")
-	return command == m.hookLine() || ok && oneWord && isProgram(strings.TrimSuffix(program, "'"))
+	return ok && (program == shellLine(filepath.ToSlash(m.Program)) || oneWord && isProgram(strings.TrimSuffix(program, "'")))
 }
 
 // InstallHooks returns the change that has Claude Code run the hook, or nil.
 func (m Machine) InstallHooks() *Change {
-	edit := func(settings *config.Object) error { return m.setHooks(settings, m.hookLine()) }
+	edit := func(settings *config.Object) error { return m.setHooks(settings, true) }
 	return editJSON(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
-			"Add a hook, for progress on the phone and /stop: " + m.hookLine(),
-			"It runs on " + strings.Join(hub.HookEvents, ", ") + ".",
+			"Add a hook, for progress on the phone and /stop: " + shellLine(m.command("hook")...),
+			"It runs on " + strings.Join(claudecode.HookEvents, ", ") + ".",
 		},
 	}, edit)
 }
 
-// setHooks leaves line as our one hook on each event. With no line it leaves none.
-func (m Machine) setHooks(settings *config.Object, line string) error {
+// setHooks leaves our one hook on each event, or none.
+func (m Machine) setHooks(settings *config.Object, on bool) error {
 	return inObject(settings, "hooks", func(hooks *config.Object) error {
-		for _, event := range hub.HookEvents {
-			err := inList(hooks, event, func(groups []json.RawMessage) ([]json.RawMessage, error) { return m.setHook(groups, line) })
+		for _, event := range claudecode.HookEvents {
+			err := inList(hooks, event, func(groups []json.RawMessage) ([]json.RawMessage, error) { return m.setHook(groups, on) })
 			if err != nil {
 				return err
 			}
@@ -73,21 +84,16 @@ func (m Machine) setHooks(settings *config.Object, line string) error {
 	})
 }
 
-func (m Machine) setHook(groups []json.RawMessage, line string) (kept []json.RawMessage, _ error) {
-	type hook struct {
-		Type    string `json:"type"`
-		Command string `json:"command"`
-		Timeout int    `json:"timeout"`
-	}
-	missing := line != ""
+func (m Machine) setHook(groups []json.RawMessage, missing bool) (kept []json.RawMessage, _ error) {
+	want := m.hookEntry()
 	stale := func(raw json.RawMessage) bool {
-		var h hook
+		var h hookEntry
 		_ = json.Unmarshal(raw, &h) // a hook of another shape is not ours
-		if missing && h.Command == line {
+		if missing && h.Command == want.Command && slices.Equal(h.Args, want.Args) {
 			missing = false
 			return false
 		}
-		return m.isHook(h.Command)
+		return m.isHook(h)
 	}
 	for _, raw := range groups {
 		var group config.Object
@@ -104,7 +110,7 @@ func (m Machine) setHook(groups []json.RawMessage, line string) (kept []json.Raw
 		}
 	}
 	if missing {
-		kept = append(kept, config.Encode(map[string][]hook{"hooks": {{"command", line, hookSeconds}}}))
+		kept = append(kept, config.Encode(map[string][]hookEntry{"hooks": {want}}))
 	}
 	return kept, nil
 }
@@ -151,9 +157,9 @@ func (m Machine) clearSettings() *Change {
 	}
 	return editJSON(&Change{File: m.settingsFile(), Lines: []string{what}, ByHand: what}, func(settings *config.Object) error {
 		if user, _, _ := m.registrations(); user != nil && !m.owns(user) {
-			return m.setHooks(settings, "") // the rules are that other server's
+			return m.setHooks(settings, false) // the rules are that other server's
 		}
-		return cmp.Or(m.setHooks(settings, ""), setRules(settings, false))
+		return cmp.Or(m.setHooks(settings, false), setRules(settings, false))
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/claudecode"
 )
 
 func machine(t *testing.T, system string) Machine {
@@ -24,7 +24,7 @@ func TestAMovedProgramReplacesOnlyItsOwnHooks(t *testing.T) {
 	must(t, os.WriteFile(m.settingsFile(), []byte(`{"hooks":{"Stop":[{"hooks":[`+theirs+`,{"command":"'/o ld/whatsapp-channel' --state-dir /x hook"}]}]}}`), 0o600))
 	must(t, m.InstallHooks().Apply(t.Context()))
 	text, _ := os.ReadFile(m.settingsFile())
-	if got := compact(text); strings.Count(got, "<new>") != len(hub.HookEvents) || strings.Contains(got, "o ld") || !strings.Contains(got, theirs) {
+	if got := compact(text); strings.Count(got, "<new>") != len(claudecode.HookEvents) || strings.Contains(got, "o ld") || !strings.Contains(got, theirs) {
 		t.Errorf("the settings are %s", text)
 	}
 	if m.InstallHooks() != nil {

@@ -66,7 +66,7 @@ func isOurs(name string) bool {
 	return slices.ContainsFunc([]string{
 		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
 		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "history", "agent", "agent.lock",
-		"unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
+		"agent-erase", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
 	}, func(pattern string) bool {
 		whole, _ := filepath.Match(pattern, name) // the patterns are well formed
 		unfinished, _ := filepath.Match("."+pattern+".[0-9]*", name)

@@ -35,7 +35,7 @@ func TestDeleteDataKnowsEveryNameInTheSource(t *testing.T) {
 	for _, files := range packages {
 		maps.Copy(names, joinedNames(files))
 	}
-	if !names["device.db"] || !names["unheard-turn"] {
+	if !names["device.db"] || !names["conversations"] {
 		t.Fatalf("the search has found only %v", names)
 	}
 	for name := range names {

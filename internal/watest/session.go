@@ -215,7 +215,7 @@ func (s *Session) Hook(event string, fields Args) string {
 	data, err := json.Marshal(input)
 	check(s.t, err)
 	cmd := s.w.Command("hook")
-	cmd.Dir, cmd.Env, cmd.Stdin = s.Project, s.w.Env(s.env...), bytes.NewReader(data)
+	cmd.Dir, cmd.Env, cmd.Stdin = s.Project, s.w.Env(append(slices.Clip(s.env), "CLAUDE_PID="+strconv.Itoa(s.parent.Process.Pid))...), bytes.NewReader(data)
 	return s.w.launch(s.t, cmd).succeed()
 }
 

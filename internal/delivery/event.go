@@ -1,0 +1,100 @@
+package delivery
+
+import (
+	"cmp"
+	"strings"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/media"
+	"whatsapp-channel/internal/session"
+	"whatsapp-channel/relay"
+	"whatsapp-channel/store"
+)
+
+// eventOf describes one message, or the messages of one album.
+func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
+	d, m := all[0].Delivery, all[0].m
+	e = session.Event{
+		Account: st.Policy.Account().JID, Chat: m.Chat, ChatName: m.ChatName, Sender: m.Sender, SenderName: m.SenderName, Role: d.Role,
+		ID: d.MessageID, Kind: d.Kind, Target: d.Target, SentAt: d.SentAt, Age: st.Now.Sub(d.SentAt), Skipped: d.Skipped,
+		Forwarded: m.Forwarded, Transcribed: m.Transcribed, Redelivered: d.Offered, Quote: chat.Quote{ID: m.ReplyTo},
+	}
+	var captions []string
+	for _, l := range all {
+		if l.m.Text != "" {
+			captions = append(captions, l.m.Text)
+		}
+		if file := l.m.Media; file != nil {
+			f := session.File{MessageID: l.m.ID, Name: cmp.Or(file.Name, string(l.m.Kind)), MIME: file.MIME, Size: file.Size, Problem: l.MediaError}
+			if path, ok := media.Path(st.Dir, l.m.Message); ok && l.m.Kind == chat.Image {
+				f.Photo = path
+			}
+			e.Files = append(e.Files, f)
+		}
+	}
+	e.Text = cmp.Or(strings.Join(captions, "\n"), m.Body())
+	if m.Text != "" && (m.Kind == chat.Location || m.Kind == chat.Contact || m.Kind == chat.Poll) {
+		e.Text = "(" + string(m.Kind) + ") " + e.Text // nobody typed these words, and no attachment says so
+	}
+	if d.Kind == session.Outcome {
+		e.Quote.ID = d.Target
+	}
+	shown := []store.Message{m}
+	if e.Quote.ID != "" {
+		quoted, found, err := st.Tx.Message(d.Chat, e.Quote.ID)
+		if err != nil {
+			return e, err
+		}
+		if found {
+			e.Quote.Sender, e.Quote.Text, shown = quoted.Sender, markup.Line(quoted.Body(), longestQuote), append(shown, quoted)
+		}
+	}
+	e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...)
+	return e, err
+}
+
+// longestQuote is as much as a tag's attribute holds.
+const longestQuote = 200
+
+// GuestAmong returns a guest who wrote one of these messages, an untrusted one if
+// there is any. What the agent's thread for guests wrote counts as theirs, since
+// they could have dictated it.
+func GuestAmong(tx *store.Tx, policy *access.Policy, messages ...store.Message) (guest claudecode.Guest, err error) {
+	for _, m := range messages {
+		trusted, author := policy.Trusts(m.Chat), m.SenderKey
+		byGuest := !policy.IsSelf(m.Sender) && !policy.IsAdminChat(m.Sender) && policy.MayWrite(m.Chat).Allowed
+		if m.Ours && !policy.IsAdminChat(m.Chat) {
+			send, _, err := tx.Send(m.ID)
+			if err != nil {
+				return guest, err
+			}
+			byGuest, author = send.Purpose == store.GuestAnswer, m.ChatKey
+		}
+		if !byGuest || trusted && guest.Name != "" {
+			continue
+		}
+		who, err := tx.Peer(author)
+		if err != nil {
+			return claudecode.Guest{}, err
+		}
+		guest = claudecode.Guest{Name: relay.Identify(who), Trusted: trusted}
+		if !trusted {
+			break
+		}
+	}
+	return guest, nil
+}
+
+// Reveal must come before a client is shown messages. It notes any guest among their
+// authors against the client's conversation.
+func Reveal(tx *store.Tx, policy *access.Policy, dir config.Dir, to claudecode.Process, messages ...store.Message) error {
+	guest, err := GuestAmong(tx, policy, messages...)
+	if guest.Name == "" {
+		return err
+	}
+	return to.Conversation(dir).NoteGuest(dir, guest)
+}

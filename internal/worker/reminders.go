@@ -1,0 +1,116 @@
+package worker
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"whatsapp-channel/access"
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/markup"
+	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/store"
+)
+
+// maxReminders is more than anyone can keep track of on a phone.
+const maxReminders = 200
+
+// late is the delay from which a reminder says when it was due.
+const late = time.Minute
+
+// Reminders is the reminders within one transaction. The hub's clock sends them.
+type Reminders struct {
+	Tx  *store.Tx
+	Out *outbox.Outbox
+	Now time.Time
+}
+
+// Set sets a reminder that repeats after this many days, or with 0 never.
+func (rs Reminders) Set(call string, to store.Peer, text string, due time.Time, days int) (store.Reminder, error) {
+	set, err := rs.Tx.Reminders()
+	if err != nil {
+		return store.Reminder{}, err
+	}
+	if len(set) >= maxReminders {
+		return store.Reminder{}, chat.Invalid.Errorf("there are already %d reminders. An admin can cancel some with /reminders", maxReminders)
+	}
+	hour, minute, second := due.Local().Clock()
+	return rs.Tx.AddReminder(call, store.Reminder{Chat: to.Key, Text: text, DueAt: due, Days: days, Clock: (hour*60+minute)*60 + second})
+}
+
+// SendDue sends those whose time has come.
+func (rs Reminders) SendDue(policy *access.Policy) error {
+	if policy.Halted() != nil {
+		return nil
+	}
+	due, err := rs.Tx.DueReminders(rs.Now)
+	if err != nil {
+		return err
+	}
+	for _, r := range due {
+		to, err := rs.Tx.Peer(r.Chat)
+		if err != nil {
+			return err
+		}
+		text := "⏰ " + markup.Format(r.Text)
+		if rs.Now.Sub(r.DueAt) > late {
+			text += "\n(This was due " + r.DueAt.Local().Format(dueFormat) + ".)"
+		}
+		if err := rs.Out.Say(rs.Tx, to, store.Detail, outbox.Disclaimed(text)); err != nil {
+			return err
+		}
+		if r.Days > 0 {
+			err = rs.Tx.Postpone(r.ID, nextDue(r, rs.Now, time.Local))
+		} else {
+			_, err = rs.Tx.DropReminder(r.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextDue returns a reminder's first time after now. It counts in calendar days
+// at a fixed time of day, so a change of the clocks does not move it.
+func nextDue(r store.Reminder, now time.Time, zone *time.Location) time.Time {
+	year, month, day := r.DueAt.In(zone).Date()
+	for {
+		day += r.Days
+		if next := time.Date(year, month, day, 0, 0, r.Clock, 0, zone); next.After(now) {
+			return next
+		}
+	}
+}
+
+const dueFormat = "Mon Jan 2 15:04"
+
+// Schedule says when a reminder is due.
+func Schedule(r store.Reminder) string {
+	return r.DueAt.Local().Format(dueFormat+" MST") + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
+}
+
+// Manage does /reminders.
+func (rs Reminders) Manage(argument string) (string, error) {
+	if argument != "" {
+		number, cancel := strings.CutPrefix(strings.ToLower(argument), "cancel")
+		id, err := strconv.ParseInt(strings.Trim(number, " #"), 10, 64)
+		if !cancel || err != nil {
+			return "To cancel one, send: /reminders cancel N", nil
+		}
+		if dropped, err := rs.Tx.DropReminder(id); !dropped {
+			return fmt.Sprintf("There is no reminder %d.", id), err
+		}
+		return fmt.Sprintf("Reminder %d is cancelled.", id), nil
+	}
+	reminders, err := rs.Tx.Reminders()
+	if len(reminders) == 0 {
+		return "There are no reminders.", err
+	}
+	var lines []string
+	for _, r := range reminders {
+		lines = append(lines, fmt.Sprintf("#%d %s: %s", r.ID, Schedule(r), markup.Line(r.Text, 80)))
+	}
+	return strings.Join(lines, "\n") + "\nTo cancel one: /reminders cancel N", nil
+}
