@@ -39,20 +39,24 @@ type scene struct {
 	*Hub
 	t    *testing.T
 	stop func()
+	path string // of the archive
 }
 
 // play runs a story in a synctest bubble, in parallel with others.
-func play(t *testing.T, story func(*scene)) {
+func play(t *testing.T, story func(*scene)) { playOn(t, "", story) }
+
+// playOn is play with the archive in a file, if a path is given.
+func playOn(t *testing.T, path string, story func(*scene)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		sc := &scene{t: t}
+		sc := &scene{t: t, path: path}
 		dir, log := config.Dir(t.TempDir()), slog.New(slog.DiscardHandler)
 		sc.must(os.WriteFile(dir.Access(), []byte(usualAccess), 0o600))
 		sc.must(os.WriteFile(dir.Join("link.json"), fmt.Appendf(nil, `{"account": {"jid": %q}}`, account.JID), 0o600))
 		link, err := waclient.Open(t.Context(), dir, log)
 		sc.must(err)
 		defer link.Close()
-		db, err := store.Open("")
+		db, err := store.Open(path)
 		sc.must(err)
 		defer db.Close()
 		sc.Hub = &Hub{dir: dir, db: db, link: link, log: log}
