@@ -52,6 +52,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -75,6 +76,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -97,6 +99,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -118,6 +121,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -137,6 +141,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -155,6 +160,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -172,6 +178,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -188,6 +195,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -203,6 +211,7 @@ linters:
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
             - whatsapp-channel/internal/media
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
@@ -211,12 +220,13 @@ linters:
           files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/media/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
+            - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
             - whatsapp-channel/internal/proc
         layer12:
           list-mode: lax
-          files: ["**/internal/chat/*.go", "**/internal/config/*.go", "**/internal/proc/*.go", "!$test"]
+          files: ["**/internal/backoff/*.go", "**/internal/chat/*.go", "**/internal/config/*.go", "**/internal/proc/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
 
 formatters:

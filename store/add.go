@@ -44,13 +44,14 @@ func (tx *Tx) Add(m chat.Message) (stored Message, fresh bool, err error) {
 	} else if !m.Ours && stored.Row > in.lastRow {
 		unread = 0 // whoever writes on the phone has the chat open
 	}
-	err = tx.advance(in.Key, stored.Row, unread, !m.FromMe)
+	err = tx.noteNewest(in.Key, stored.Row, unread, !m.FromMe)
 	return stored, err == nil, err
 }
 
 // UpsertParties returns the chat and the sender of m.
 func (tx *Tx) UpsertParties(m chat.Message) (in, sender Peer, err error) {
-	if sender, err = tx.UpsertPeer(m.Sender); err != nil || m.Chat == m.Sender {
+	sender, err = tx.UpsertPeer(m.Sender)
+	if err != nil || m.Chat == m.Sender {
 		return sender, sender, err
 	}
 	if in, err = tx.UpsertPeer(m.Chat); err != nil {
@@ -120,8 +121,8 @@ func (tx *Tx) fill(old, m Message) (Message, error) {
 	return m, tx.rewrite(old, m)
 }
 
-// advance records that a chat has a message at row.
-func (tx *Tx) advance(chatKey Key, row int64, unread int, theyWrote bool) error {
+// noteNewest records that a chat has a message at row.
+func (tx *Tx) noteNewest(chatKey Key, row int64, unread int, theyWrote bool) error {
 	return tx.exec(`UPDATE peers SET last_row = max(last_row, ?), unread = ?, has_written = has_written OR ? WHERE id = ?`,
 		row, unread, theyWrote, chatKey)
 }

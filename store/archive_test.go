@@ -87,7 +87,8 @@ func (s shelf) search(q Query) []Message {
 		for q.Limit = limitOr(q.Limit); ; {
 			more, err := tx.Search(q)
 			stop, stopped := errors.AsType[*SearchStopped](err)
-			if found = append(found, more...); !stopped {
+			found = append(found, more...)
+			if !stopped {
 				return found, err
 			}
 			q.Before.Row, q.Limit = stop.Row, q.Limit-len(more)
@@ -134,7 +135,8 @@ func (s shelf) wantExactIndex() {
 		return all(tx, scalar[string], `SELECT doc || ' ' || term FROM search_tokens ORDER BY 1`)
 	})
 	slices.Sort(want)
-	if want = slices.Compact(want); !slices.Equal(got, want) {
+	want = slices.Compact(want)
+	if !slices.Equal(got, want) {
 		s.t.Errorf("the index holds %d entries, want %d:\n%.500s\n%.500s", len(got), len(want), fmt.Sprint(got), fmt.Sprint(want))
 	}
 	if verdict := fetch(s, func(tx *Tx) ([]string, error) { return all(tx, scalar[string], `PRAGMA integrity_check`) }); verdict[0] != "ok" {

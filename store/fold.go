@@ -95,9 +95,9 @@ func classOfWord(word string) class {
 	return classOf(r)
 }
 
-// needle returns what to look for in folded text to find a folded query at the
+// searchPattern returns what to look for in folded text to find a folded query at the
 // start of a word.
-func needle(folded string) string {
+func searchPattern(folded string) string {
 	if rest := strings.TrimPrefix(folded, " "); classOfWord(rest) == unspaced {
 		return rest
 	}

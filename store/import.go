@@ -13,11 +13,11 @@ import (
 func (tx *Tx) Import(histories ...chat.History) error {
 	run := importer{tx: tx, peers: map[chat.Address]Peer{}}
 	for _, h := range histories {
-		if err := run.meet(h); err != nil {
+		if err := run.upsertPeers(h); err != nil {
 			return err
 		}
 	}
-	// Nobody is looked up until all have been met, since meeting can merge.
+	// Nobody is looked up until all are stored, since storing one can merge two.
 	for a := range run.peers {
 		var err error
 		if run.peers[a], _, err = tx.lookUp(a); err != nil {
@@ -48,11 +48,11 @@ type importer struct {
 	unindexed []Message
 }
 
-// meet meets a chat and everyone who wrote in it. An old push name only fills a gap.
-func (run *importer) meet(h chat.History) error {
+// upsertPeers stores a chat and everyone who wrote in it. An old push name only fills a gap.
+func (run *importer) upsertPeers(h chat.History) error {
 	for _, m := range h.Messages {
-		p, met := run.peers[m.Sender]
-		if m.Sender.IsZero() || met && (p.pushName != "" || m.SenderName == "") {
+		p, seen := run.peers[m.Sender]
+		if m.Sender.IsZero() || seen && (p.pushName != "" || m.SenderName == "") {
 			continue
 		}
 		p, err := run.tx.UpsertPeer(m.Sender)
@@ -92,7 +92,8 @@ func (run *importer) put(h chat.History) error {
 		}
 		newest, theyWrote = stored.Row, theyWrote || !m.FromMe
 		// A placeholder must be in the index before its content can replace it.
-		if run.unindexed = append(run.unindexed, stored); m.Kind.IsPlaceholder() {
+		run.unindexed = append(run.unindexed, stored)
+		if m.Kind.IsPlaceholder() {
 			if err := run.index(); err != nil {
 				return err
 			}
@@ -101,7 +102,7 @@ func (run *importer) put(h chat.History) error {
 	if newest == 0 {
 		return nil
 	}
-	return run.tx.advance(in.Key, newest, in.Unread, theyWrote)
+	return run.tx.noteNewest(in.Key, newest, in.Unread, theyWrote)
 }
 
 func (run *importer) index() error {

@@ -18,7 +18,7 @@ import (
 //
 // FTS5 reads a whole token lazily, newest first, but answers a prefix by
 // merging every match in the archive. Heads are what lets a search for a common
-// prefix stop early; clues.go has the rest.
+// prefix stop early; filters.go has the rest.
 const (
 	directToken = "=d"
 	groupToken  = "=g"

@@ -7,9 +7,9 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
-// pair records that a's number and LID are one person, and returns their key.
+// joinNumberAndLID records that a's number and LID are one person, and returns their key.
 // byNumber is the peer that has the number now, or zero.
-func (tx *Tx) pair(a chat.Address, byNumber Peer) (Key, error) {
+func (tx *Tx) joinNumberAndLID(a chat.Address, byNumber Peer) (Key, error) {
 	byLID, _, err := tx.Find(a.LID)
 	if err != nil {
 		return 0, err

@@ -85,7 +85,7 @@ func (tx *Tx) UpsertPeer(a chat.Address) (Peer, error) {
 	if a.LID == "" || a.LID == a.JID {
 		key, err = tx.createPeer(a)
 	} else {
-		key, err = tx.pair(a, p)
+		key, err = tx.joinNumberAndLID(a, p)
 	}
 	if err != nil {
 		return Peer{}, err

@@ -42,20 +42,20 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 	if utf8.RuneCountInString(q.Text) > maxQueryRunes {
 		return nil, chat.Invalid.Errorf("the query is longer than %d characters. Search for a few of its words", maxQueryRunes)
 	}
-	clues := textClues(q.Text)
-	if len(clues) == 0 {
+	filters := textFilters(q.Text)
+	if len(filters) == 0 {
 		return nil, nil
 	}
-	place, possible, err := tx.placeClue(q)
+	place, possible, err := tx.scopeFilter(q)
 	if err != nil || !possible {
 		return nil, err
 	}
 	if len(place.asked) == 0 || q.Scope.Direct && q.Chat == 0 && q.From == 0 {
 		// Nothing narrows the search yet, and the longest word is likeliest to.
-		slices.MaxFunc(clues, func(a, b *clue) int { return a.length - b.length }).ask()
+		slices.MaxFunc(filters, func(a, b *filter) int { return a.length - b.length }).ask()
 	}
 	low, high := between(q.After, q.Before)
-	rows, stoppedAt, err := tx.follow(append(clues, place), low, high, limitOr(q.Limit))
+	rows, stoppedAt, err := tx.matchRows(append(filters, place), low, high, limitOr(q.Limit))
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +75,14 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 	return found, nil
 }
 
-func textClues(text string) (clues []*clue) {
+func textFilters(text string) (filters []*filter) {
 	for piece := range strings.FieldsSeq(text) {
 		folded := fold(piece)
 		if folded == "" {
 			continue
 		}
-		sought, ending := needle(folded), signedEnding(piece)
-		c := &clue{
+		sought, ending := searchPattern(folded), signedEnding(piece)
+		c := &filter{
 			holds: func(m candidate) bool {
 				return strings.Contains(m.text, sought) && (ending == "" || strings.Contains(strings.ToLower(m.written), ending))
 			},
@@ -96,9 +96,9 @@ func textClues(text string) (clues []*clue) {
 		if len(c.exact) == 0 && utf8.RuneCountInString(words[0]) <= shortPrefix {
 			c.cost = shortCost
 		}
-		clues = append(clues, c)
+		filters = append(filters, c)
 	}
-	return clues
+	return filters
 }
 
 // signedEnding returns the last letter and the signs of a name such as C++ or F#,
@@ -115,7 +115,7 @@ func signedEnding(piece string) string {
 
 // addWord adds what the index knows of a word. One that is whole has something
 // after it, and so is no prefix.
-func (c *clue) addWord(word string, whole bool) {
+func (c *filter) addWord(word string, whole bool) {
 	length, class := utf8.RuneCountInString(word), classOfWord(word)
 	switch {
 	case length < headRunes && class != symbol && !whole:
@@ -135,10 +135,10 @@ func (c *clue) addWord(word string, whole bool) {
 	}
 }
 
-// placeClue returns the clue for a query's scope, chat and sender, and whether
+// scopeFilter returns the filter for a query's scope, chat and sender, and whether
 // any message can satisfy it.
-func (tx *Tx) placeClue(q Query) (c *clue, possible bool, err error) {
-	c = &clue{holds: func(candidate) bool { return true }}
+func (tx *Tx) scopeFilter(q Query) (c *filter, possible bool, err error) {
+	c = &filter{holds: func(candidate) bool { return true }}
 	if q.From != 0 {
 		c.asked = append(c.asked, quote(senderToken(q.From)))
 	}

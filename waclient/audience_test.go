@@ -19,7 +19,8 @@ var errNotForThem = errors.New("not for them")
 // sendExcept sends a text unless one person would get it, and returns the last audience.
 func (s *scene) sendExcept(barred *waserver.Phone, to chat.Address, words string) (audience []chat.Address, err error) {
 	_, err = s.link.Send(s.ctx, to, MessageID(words), text(words), chat.Timer{}, func(people []chat.Address) error {
-		if audience = people; slices.ContainsFunc(people, address(barred).Is) {
+		audience = people
+		if slices.ContainsFunc(people, address(barred).Is) {
 			return errNotForThem
 		}
 		return nil
@@ -69,7 +70,8 @@ func TestWhoJoinsAfterThePermitGetsNothing(t *testing.T) {
 	s.groupReported(group, 1)
 	var sizes []int
 	_, err := s.link.Send(s.ctx, groupAddress(group), "3EB0AA", text("private"), chat.Timer{}, func(audience []chat.Address) error {
-		if sizes = append(sizes, len(audience)); len(audience) > 1 {
+		sizes = append(sizes, len(audience))
+		if len(audience) > 1 {
 			return errNotForThem
 		}
 		group.Add(s.bob)
@@ -148,7 +150,7 @@ func TestMembersAreReportedBeforeTheNextMessage(t *testing.T) {
 	})
 	// Chores stand still, as they do behind a slow one.
 	release, stalled := make(chan struct{}), make(chan struct{})
-	must(s.link.current()).chores.add("stall", func(context.Context) error {
+	must(s.link.current()).jobs.add("stall", func(context.Context) error {
 		close(stalled)
 		<-release
 		return nil

@@ -1,13 +1,14 @@
 package waclient
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 )
 
@@ -53,7 +54,7 @@ func (b *backlog) take(ctx context.Context, m chat.Message) error {
 		if err := b.drain(ctx); err != nil {
 			return err
 		}
-		return b.keys.alongside(ctx, func(ctx context.Context) error { return b.handler(ctx, m) })
+		return b.keys.whileCommitting(ctx, func(ctx context.Context) error { return b.handler(ctx, m) })
 	}
 	row, err := json.Marshal(m)
 	if err != nil {
@@ -77,7 +78,8 @@ func (b *backlog) drain(ctx context.Context) error {
 	defer b.draining.Unlock()
 	for !b.empty.Swap(true) {
 		n, err := b.handBatch(ctx)
-		if b.dirty = b.dirty || n > 0; err != nil || n == backlogBatch {
+		b.dirty = b.dirty || n > 0
+		if err != nil || n == backlogBatch {
 			b.empty.Store(false)
 		}
 		if err != nil {
@@ -108,10 +110,10 @@ func (b *backlog) handBatch(ctx context.Context) (int, error) {
 		}
 		batch = append(batch, m)
 	}
-	if err := cmp.Or(err, rows.Err(), rows.Close()); err != nil || len(batch) == 0 {
+	if err := errors.Join(err, rows.Err(), rows.Close()); err != nil || len(batch) == 0 {
 		return 0, err
 	}
-	if err := safely(ctx, func(ctx context.Context) error { return b.handler(ctx, batch...) }); err != nil {
+	if err := catchPanic(ctx, func(ctx context.Context) error { return b.handler(ctx, batch...) }); err != nil {
 		return 0, err
 	}
 	_, err = b.keys.db.ExecContext(ctx, `DELETE FROM backlog WHERE id <= ?`, last)
@@ -130,15 +132,15 @@ func (c *connection) handBacklog() {
 		if err := c.backlog.drain(c.ctx); err != nil && c.ctx.Err() == nil {
 			c.link.storageFailed(err)
 		}
-		pause(c.ctx, backlogPause)
+		backoff.Sleep(c.ctx, backlogPause)
 	}
 }
 
-// salvage hands over what is filed when no connection is in sight to do it. It
+// drainBacklogOffline hands over what is filed when no connection is in sight to do it. It
 // keeps trying, and reports whether it succeeded before ctx ended.
-func (l *Link) salvage(ctx context.Context, h Handler) bool {
+func (l *Link) drainBacklogOffline(ctx context.Context, h Handler) bool {
 	b := newBacklog(l.keys, h)
-	for retry := (backoff{}); ctx.Err() == nil; pause(ctx, retry.next()) {
+	for retry := newRetryDelay(); ctx.Err() == nil; backoff.Sleep(ctx, retry.Next()) {
 		err := b.finish(ctx)
 		if ctx.Err() != nil {
 			break

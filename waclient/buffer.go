@@ -116,7 +116,7 @@ func (b *buffer) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if n, err := result.RowsAffected(); n == 0 {
+	if n, err := result.RowsAffected(); err != nil || n == 0 {
 		return err
 	}
 	return b.keys.scrub(ctx)

@@ -60,17 +60,19 @@ func (c *sqlConn) commit() error {
 // Ping is how a commit is asked for through database/sql.
 func (c *sqlConn) Ping(context.Context) error { return c.commit() }
 
-// catchUp makes the commit that was put off, if there is one.
-func (k *keys) catchUp(ctx context.Context) error {
+// commitDeferred makes the commit that was put off, if there is one.
+func (k *keys) commitDeferred(ctx context.Context) error {
 	if !k.behind.Swap(false) {
 		return nil
 	}
 	return k.db.PingContext(ctx)
 }
 
-// alongside runs t during catchUp, and returns when both are done.
-func (k *keys) alongside(ctx context.Context, t task) error {
+// whileCommitting runs t during commitDeferred, and returns when both are done.
+func (k *keys) whileCommitting(ctx context.Context, t task) error {
 	committed := make(chan error, 1)
-	go func() { committed <- k.catchUp(ctx) }()
-	return cmp.Or(safely(ctx, t), <-committed)
+	go func() { committed <- k.commitDeferred(ctx) }()
+	taskErr := catchPanic(ctx, t)
+	commitErr := <-committed
+	return cmp.Or(taskErr, commitErr)
 }

@@ -12,6 +12,7 @@ import (
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 )
 
@@ -32,7 +33,7 @@ type connection struct {
 	up      chan struct{} // closed on login
 	upSince time.Time     // set before that
 	brought atomic.Bool   // a message has been stored
-	chores  chores
+	jobs    jobQueue
 	peers   peerReceipts
 
 	audiences audiences
@@ -48,7 +49,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		backlog: newBacklog(l.keys, h),
 		up:      make(chan struct{}),
 		groups:  groupReports{answered: map[chat.JID]bool{}},
-		chores:  chores{added: make(chan struct{}, 1)},
+		jobs:    jobQueue{added: make(chan struct{}, 1)},
 	}
 	c.handler.Update = func(ctx context.Context, updates []chat.Update) error {
 		// An unread count or a group's new admin must not overtake earlier messages.
@@ -57,7 +58,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		}
 		return h.Update(ctx, updates)
 	}
-	c.socket = newSocket(ctx, l.device, l.kept().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
+	c.socket = newSocket(ctx, l.device, l.currentRecord().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
@@ -92,7 +93,7 @@ func (c *connection) run() error {
 			workers.Go(c.importHistory)
 			workers.Go(c.keepVersionFresh)
 			workers.Go(c.keepSecretsClear)
-			c.chores.run(c.ctx, l.log)
+			c.jobs.run(c.ctx, l.log)
 		case <-time.After(loginTimeout):
 			c.end(errors.New("the login took too long"))
 		case <-c.ctx.Done():
@@ -136,11 +137,11 @@ func (c *connection) handle(event any) bool {
 	case *events.ManualLoginReconnect:
 		c.end(errors.New("WhatsApp asked for a new connection"))
 	case *events.MediaRetry:
-		c.link.reuploads.post(e)
+		c.link.reuploads.deliver(e)
 	case *events.NotifyAccountReachoutTimelock:
-		c.link.amend(func(r *record) { r.Restricted = restrictedUntil(e) })
+		c.link.updateRecord(func(r *record) { r.Restricted = restrictedUntil(e) })
 	default:
-		return c.handleNews(event)
+		return c.handleUpdate(event)
 	}
 	return true
 }
@@ -149,7 +150,8 @@ func (c *connection) connected() {
 	l := c.link
 	first := false
 	l.change(func() {
-		if first = l.conn == c && l.phase != chat.Ready; first {
+		first = l.conn == c && l.phase != chat.Ready
+		if first {
 			l.phase = chat.Ready
 		}
 	})
@@ -158,9 +160,9 @@ func (c *connection) connected() {
 	}
 	l.log.Info("connected to WhatsApp")
 	c.stayUnavailable()
-	c.chores.add("list the groups", c.reportGroups)
-	c.chores.add("list the contacts", c.reportContacts)
-	c.chores.add("finish the first sync", c.finishFirstSync)
+	c.jobs.add("list the groups", c.reportGroups)
+	c.jobs.add("list the contacts", c.reportContacts)
+	c.jobs.add("finish the first sync", c.finishFirstSync)
 	c.upSince = time.Now()
 	close(c.up)
 }
@@ -174,8 +176,8 @@ func (c *connection) stayUnavailable() {
 }
 
 func (c *connection) keepVersionFresh() {
-	for ok := true; ok; ok = pause(c.ctx, versionLifetime) {
-		if c.link.kept().Version.stale() {
+	for ok := true; ok; ok = backoff.Sleep(c.ctx, versionLifetime) {
+		if c.link.currentRecord().Version.stale() {
 			c.link.refreshVersion(c.ctx)
 		}
 	}
@@ -184,8 +186,8 @@ func (c *connection) keepVersionFresh() {
 // notePhone records a sign of life, if sender is the account's phone.
 func (c *connection) notePhone(sender types.JID, at time.Time) {
 	l := c.link
-	if l.people.isPhone(sender) && at.Sub(l.kept().PhoneSeen) > phoneSeenStep {
-		l.amend(func(r *record) { r.PhoneSeen = at })
+	if l.people.isPhone(sender) && at.Sub(l.currentRecord().PhoneSeen) > phoneSeenStep {
+		l.updateRecord(func(r *record) { r.PhoneSeen = at })
 	}
 }
 

@@ -98,7 +98,7 @@ func TestLinkReturnsWhenABanEnds(t *testing.T) {
 	s.server.Ban(time.Hour)
 	s.cause(chat.Banned)
 	s.server.Ban(0)
-	s.link.amend(func(r *record) { r.Hold.Until = time.Now() })
+	s.link.updateRecord(func(r *record) { r.Hold.Until = time.Now() })
 	s.settle()
 }
 
@@ -117,7 +117,7 @@ func TestOutdatedClientRefreshesItsVersion(t *testing.T) {
 func TestPhoneSeen(t *testing.T) {
 	s := linked(t)
 	long := time.Now().AddDate(0, 0, -13)
-	s.link.amend(func(r *record) { r.PhoneSeen = long })
+	s.link.updateRecord(func(r *record) { r.PhoneSeen = long })
 	s.got(s.ada.Send("not the phone"))
 	s.got(s.owner.Send("nor this", waserver.FromDevice(5)))
 	s.equal(s.link.Status().PhoneSeen, long)
@@ -127,13 +127,13 @@ func TestPhoneSeen(t *testing.T) {
 }
 
 func TestBackoff(t *testing.T) {
-	var b backoff
-	if first := b.next(); first > firstRetry {
+	b := newRetryDelay()
+	if first := b.Next(); first > firstRetry {
 		t.Errorf("first wait: %v", first)
 	}
 	late := map[time.Duration]bool{}
 	for i := range 100 {
-		wait := b.next()
+		wait := b.Next()
 		if wait <= 0 || wait > longestRetry || i > 10 && wait < longestRetry/2 {
 			t.Fatalf("wait %d: %v", i, wait)
 		}

@@ -21,6 +21,7 @@ import (
 	"go.mau.fi/whatsmeow/types"
 	"google.golang.org/protobuf/proto"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 )
@@ -46,7 +47,7 @@ func (l *Link) RequestHistory(ctx context.Context, oldest chat.Message) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	answered := l.pasts.expect(ctx, func(chats []chat.Address) bool {
+	answered := l.historyAnswers.expect(ctx, func(chats []chat.Address) bool {
 		return len(chats) == 0 || slices.ContainsFunc(chats, oldest.Chat.Is)
 	})
 	request := c.client.BuildHistorySyncRequest(&types.MessageInfo{
@@ -69,12 +70,18 @@ func (l *Link) RequestHistory(ctx context.Context, oldest chat.Message) error {
 func (c *connection) receiveHistory(id string, n *waE2E.HistorySyncNotification) bool {
 	folder := c.link.dir.Join(historyFolder)
 	name := fmt.Sprintf("%020d-%s%s", time.Now().UnixNano(), MessageID(id), chunkSuffix)
-	ok := c.owe(func(context.Context) error {
+	ok := c.commitOrKeep(func(context.Context) error {
 		data, err := proto.Marshal(&waWeb.WebMessageInfo{
 			Key:     &waCommon.MessageKey{ID: &id},
 			Message: &waE2E.Message{ProtocolMessage: &waE2E.ProtocolMessage{HistorySyncNotification: n}},
 		})
-		if err := cmp.Or(err, os.MkdirAll(folder, 0o700), config.SyncDir(string(c.link.dir))); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return err
+		}
+		if err := config.SyncDir(string(c.link.dir)); err != nil {
 			return err
 		}
 		defer signal(c.link.chunkFiled)
@@ -88,26 +95,26 @@ func (c *connection) receiveHistory(id string, n *waE2E.HistorySyncNotification)
 // importHistory imports filed chunks until the connection ends.
 func (c *connection) importHistory() {
 	l := c.link
-	var retry backoff
+	retry := newRetryDelay()
 	for {
 		if err := c.importChunks(); err != nil {
 			if c.ctx.Err() != nil {
 				return
 			}
 			l.log.Warn("cannot import history yet", "error", redact(err))
-			pause(c.ctx, retry.next())
+			backoff.Sleep(c.ctx, retry.Next())
 			continue
 		}
-		retry = backoff{}
-		c.stored(historyFault)
+		retry.Reset()
+		c.clearFault(historyFault)
 		var quiet <-chan time.Time
-		if l.kept().Syncing {
+		if l.currentRecord().Syncing {
 			quiet = time.After(historyQuiet)
 		}
 		select {
 		case <-l.chunkFiled:
 		case <-quiet:
-			l.amend(func(r *record) { r.Syncing, r.SyncPercent = false, 100 })
+			l.updateRecord(func(r *record) { r.Syncing, r.SyncPercent = false, 100 })
 		case <-c.ctx.Done():
 			return
 		}
@@ -123,9 +130,10 @@ func (c *connection) importChunks() error {
 	}
 	for _, f := range files {
 		if path := filepath.Join(folder, f.Name()); filepath.Ext(path) == chunkSuffix {
-			err = cmp.Or(err, safely(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) }))
+			chunkErr := catchPanic(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) })
+			err = cmp.Or(err, chunkErr)
 			if err == nil { // a later chunk's progress does not count while an earlier one is missing
-				c.link.amend(func(r *record) { r.progress(c.imported) })
+				c.link.updateRecord(func(r *record) { r.progress(c.imported) })
 			}
 		}
 	}
@@ -155,7 +163,7 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 			return err
 		}
 		return os.Remove(path)
-	case garbled(err):
+	case isCorrupt(err):
 		l.log.Warn("a chunk of history is unreadable and was dropped", "error", redact(err))
 		return os.Remove(path)
 	case err != nil:
@@ -173,7 +181,7 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 		return err
 	}
 	if n.GetSyncType() == waE2E.HistorySyncType_ON_DEMAND || chunk.GetSyncType() == waHistorySync.HistorySync_ON_DEMAND {
-		l.pasts.post(chats)
+		l.historyAnswers.deliver(chats)
 	} else {
 		c.imported = max(c.imported, int(min(max(n.GetProgress(), chunk.GetProgress()), 100)))
 	}
@@ -190,8 +198,8 @@ func (r *record) progress(percent int) {
 	}
 }
 
-// garbled reports whether a download arrived whole but cannot be used.
-func garbled(err error) bool {
+// isCorrupt reports whether a download arrived whole but cannot be used.
+func isCorrupt(err error) bool {
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	return corrupt || isAny(err, whatsmeow.ErrInvalidMediaHMAC, whatsmeow.ErrInvalidMediaSHA256,
 		whatsmeow.ErrInvalidUnencryptedMediaSHA256, zlib.ErrHeader, zlib.ErrChecksum, proto.Error)
@@ -222,9 +230,10 @@ func (c *connection) handChunk(ctx context.Context, chunk *waHistorySync.History
 		// The first round also takes a chat without messages.
 		for rest, first := conversation.GetMessages(), true; first || len(rest) > 0; first = false {
 			n := min(len(rest), historyBatch-size)
-			batch = append(batch, chat.History{Chat: about, Messages: d.past(ctx, parseJID(conversation.GetID()), about.Address, rest[:n])})
+			batch = append(batch, chat.History{Chat: about, Messages: d.decodeHistory(ctx, parseJID(conversation.GetID()), about.Address, rest[:n])})
 			rest = rest[n:]
-			if size += max(n, 1); size >= historyBatch {
+			size += max(n, 1)
+			if size >= historyBatch {
 				if err := c.handler.History(ctx, batch); err != nil {
 					return nil, err
 				}
@@ -270,8 +279,8 @@ func (d directory) conversation(ctx context.Context, c *waHistorySync.Conversati
 	return u
 }
 
-// past decodes messages from the history of one chat.
-func (d decoder) past(ctx context.Context, j types.JID, in chat.Address, entries []*waHistorySync.HistorySyncMsg) []chat.Message {
+// decodeHistory decodes messages from the history of one chat.
+func (d decoder) decodeHistory(ctx context.Context, j types.JID, in chat.Address, entries []*waHistorySync.HistorySyncMsg) []chat.Message {
 	messages := make([]chat.Message, 0, len(entries))
 	for _, entry := range entries {
 		e, ok := d.fromPhone(j, entry.GetMessage())
@@ -286,7 +295,8 @@ func (d decoder) past(ctx context.Context, j types.JID, in chat.Address, entries
 			e.Info.SenderAlt = e.Info.RecipientAlt
 		}
 		if m, unwanted := d.envelope(ctx, &e.Info); unwanted == "" {
-			if m, _ = d.decode(ctx, m, e); m.Kind != "" {
+			m, _ = d.decode(ctx, m, e)
+			if m.Kind != "" {
 				messages = append(messages, m)
 			}
 		}

@@ -31,10 +31,10 @@ type task func(context.Context) error
 // An intake runs tasks one at a time, across connections.
 type intake struct {
 	mu sync.Mutex
-	// owed holds the tasks that WhatsApp may not bring again, because whatsmeow
+	// pending holds the tasks that WhatsApp may not bring again, because whatsmeow
 	// acknowledges their stanzas before it shows them to us.
-	owed   []task
-	timers map[chat.JID]chat.Timer // as last reported
+	pending []task
+	timers  map[chat.JID]chat.Timer // as last reported
 }
 
 // wait returns when no task is running.
@@ -43,28 +43,28 @@ func (in *intake) wait() {
 	defer in.mu.Unlock()
 }
 
-// commit runs t, after all that is owed, and reports whether its stanza may be
+// commit runs t, after all that is pending, and reports whether its stanza may be
 // acknowledged. A failure ends the connection before the next stanza is taken up.
 func (c *connection) commit(t task) bool {
 	in := &c.link.intake
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for len(in.owed) > 0 {
-		if !c.attempt(in.owed[0]) {
+	for len(in.pending) > 0 {
+		if !c.attempt(in.pending[0]) {
 			return false
 		}
-		in.owed = in.owed[1:]
+		in.pending = in.pending[1:]
 	}
 	// A fault in device.db ends the connection without failing the task.
 	return c.attempt(t) && c.ctx.Err() == nil
 }
 
-// owe is commit for a task that gets no second delivery: until it succeeds, it
+// commitOrKeep is commit for a task that gets no second delivery: until it succeeds, it
 // stays ahead of everything else.
-func (c *connection) owe(t task) bool {
+func (c *connection) commitOrKeep(t task) bool {
 	in := &c.link.intake
 	in.mu.Lock()
-	in.owed = append(in.owed, t)
+	in.pending = append(in.pending, t)
 	in.mu.Unlock()
 	return c.commit(func(context.Context) error { return nil })
 }
@@ -73,15 +73,17 @@ func (c *connection) attempt(t task) bool {
 	if c.ctx.Err() != nil {
 		return false
 	}
-	err := cmp.Or(safely(c.ctx, t), c.link.keys.catchUp(c.ctx))
+	taskErr := catchPanic(c.ctx, t)
+	commitErr := c.link.keys.commitDeferred(c.ctx) // also after a failure, so that no transaction stays open
+	err := cmp.Or(taskErr, commitErr)
 	if err != nil && c.ctx.Err() == nil {
 		c.link.storageFailed(err)
 	}
 	return err == nil
 }
 
-// safely turns a panic into an error. whatsmeow would take it for success.
-func safely(ctx context.Context, t task) (err error) {
+// catchPanic turns a panic into an error. whatsmeow would take it for success.
+func catchPanic(ctx context.Context, t task) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
@@ -100,14 +102,14 @@ func (l *Link) storageFailed(err error) {
 	})
 }
 
-// stored withdraws a fault, unless a new one has just ended the connection.
-func (c *connection) stored(source int) {
+// clearFault withdraws a fault, unless a new one has just ended the connection.
+func (c *connection) clearFault(source int) {
 	l := c.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.faults[source] != nil && c.ctx.Err() == nil {
 		l.faults[source] = nil
-		l.announce()
+		l.wakeWatchers()
 	}
 }
 
@@ -115,9 +117,11 @@ func (c *connection) stored(source int) {
 // failed has now come again.
 func (c *connection) backlogDone() bool {
 	return c.commit(func(ctx context.Context) error {
-		err := cmp.Or(c.backlog.finish(ctx), c.link.buffer.sweep(ctx))
+		backlogErr := c.backlog.finish(ctx)
+		sweepErr := c.link.buffer.sweep(ctx)
+		err := cmp.Or(backlogErr, sweepErr)
 		if err == nil {
-			c.stored(intakeFault)
+			c.clearFault(intakeFault)
 		}
 		return err
 	})
@@ -147,7 +151,7 @@ func (c *connection) receive(e *events.Message) bool {
 
 // receiveResends takes the phone's copies of messages that we could not read.
 func (c *connection) receiveResends(r *waE2E.PeerDataOperationRequestResponseMessage) bool {
-	return c.owe(func(ctx context.Context) error {
+	return c.commitOrKeep(func(ctx context.Context) error {
 		for _, result := range r.GetPeerDataOperationResult() {
 			var web waWeb.WebMessageInfo
 			if proto.Unmarshal(result.GetPlaceholderMessageResendResponse().GetWebMessageInfoBytes(), &web) != nil {
@@ -167,7 +171,7 @@ func (c *connection) receivePlaceholder(e *events.UndecryptableMessage) bool {
 	if e.DecryptFailMode == events.DecryptFailHide {
 		return true
 	}
-	return c.owe(func(ctx context.Context) error {
+	return c.commitOrKeep(func(ctx context.Context) error {
 		m, ok := c.envelope(ctx, &e.Info)
 		if !ok {
 			return nil
@@ -176,7 +180,7 @@ func (c *connection) receivePlaceholder(e *events.UndecryptableMessage) bool {
 		if e.UnavailableType == events.UnavailableTypeViewOnce {
 			m.Kind = chat.ViewOnce
 		}
-		return c.hand(ctx, m)
+		return c.handOver(ctx, m)
 	})
 }
 
@@ -193,7 +197,7 @@ func (c *connection) deliver(ctx context.Context, e *events.Message) error {
 	if err := c.reportTimer(ctx, m.Chat, timer); err != nil || m.Kind == "" {
 		return err
 	}
-	return c.hand(ctx, m)
+	return c.handOver(ctx, m)
 }
 
 // isOnlyAKey reports whether m is the part of a stanza that brings the key to the rest.
@@ -210,7 +214,7 @@ func (c *connection) envelope(ctx context.Context, info *types.MessageInfo) (cha
 	return m, unwanted == ""
 }
 
-func (c *connection) hand(ctx context.Context, m chat.Message) error {
+func (c *connection) handOver(ctx context.Context, m chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // and m may lack what could not be looked up
 	}
@@ -221,7 +225,7 @@ func (c *connection) hand(ctx context.Context, m chat.Message) error {
 		return err
 	}
 	c.brought.Store(true)
-	c.stored(intakeFault)
+	c.clearFault(intakeFault)
 	return nil
 }
 

@@ -79,21 +79,21 @@ type Handler struct {
 // A Link is this program's device on an account. Its methods may be called from
 // any goroutine. Those that talk to WhatsApp need Run to be running.
 type Link struct {
-	dir    config.Dir
-	log    *slog.Logger
-	keys   *keys
-	device *store.Device // nil if there was none at Open
-	buffer *buffer       // likewise
-	keeper *keeper       // likewise
-	people directory
+	dir         config.Dir
+	log         *slog.Logger
+	keys        *keys
+	device      *store.Device // nil if there was none at Open
+	buffer      *buffer       // likewise
+	deviceGuard *deviceGuard  // likewise
+	people      directory
 
 	keepsChat atomic.Pointer[func(chat.Address) bool] // Handler.Keeps, from Run on
-	unlogged  tally
+	unlogged  skipCounts
 
-	intake     intake
-	chunkFiled chan struct{} // signals a new file in the history folder
-	reuploads  noticeboard[*events.MediaRetry]
-	pasts      noticeboard[[]chat.Address] // the chats in each answer to RequestHistory
+	intake         intake
+	chunkFiled     chan struct{} // signals a new file in the history folder
+	reuploads      waiters[*events.MediaRetry]
+	historyAnswers waiters[[]chat.Address] // the chats in each answer to RequestHistory
 
 	saving sync.Mutex // orders writes of link.json; taken before mu
 
@@ -123,16 +123,17 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 	k.onFault(l.storageFailed)
 
 	// Run takes up a pairing once it is over. Its device may not log in before.
-	if l.record.Pairing = l.record.Pairing && pairingUnderWay(dir); l.record.Pairing {
+	l.record.Pairing = l.record.Pairing && pairingUnderWay(dir)
+	if l.record.Pairing {
 		return l, nil
 	}
-	l.amend(func(r *record) { r.follow(device, time.Now()) })
+	l.updateRecord(func(r *record) { r.follow(device, time.Now()) })
 	if device != nil {
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, device: device.GetJID().String(), log: log}
-		l.keeper = &keeper{DeviceContainer: device.Container}
-		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets, l}, l.keeper
+		l.deviceGuard = &deviceGuard{DeviceContainer: device.Container}
+		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets, l}, l.deviceGuard
 		l.resetUnfinished(ctx)
 	}
 	return l, nil
@@ -175,30 +176,31 @@ func (l *Link) change(edit func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit()
-	l.announce()
+	l.wakeWatchers()
 }
 
-// announce wakes the watchers. It needs mu.
-func (l *Link) announce() {
+// wakeWatchers wakes the watchers. It needs mu.
+func (l *Link) wakeWatchers() {
 	close(l.changed)
 	l.changed = make(chan struct{})
 }
 
-// kept returns a copy of the record.
-func (l *Link) kept() record {
+// currentRecord returns a copy of the record.
+func (l *Link) currentRecord() record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.record
 }
 
-// amend edits the record and, if that changed it, writes link.json. The link
+// updateRecord edits the record and, if that changed it, writes link.json. The link
 // carries on when the file cannot be written.
-func (l *Link) amend(edit func(*record)) {
+func (l *Link) updateRecord(edit func(*record)) {
 	l.saving.Lock()
 	defer l.saving.Unlock()
-	before := l.kept()
+	before := l.currentRecord()
 	after := before
-	if edit(&after); after == before {
+	edit(&after)
+	if after == before {
 		return
 	}
 	if err := after.write(l.dir); err != nil {

@@ -58,7 +58,7 @@ func (l libraryLog) write(level slog.Level, format string, args []any) {
 		case binary.Node:
 			safe[i] = "<" + v.Tag + ">"
 		case error:
-			if errors.Is(v, errKept) {
+			if errors.Is(v, errDeletionRefused) {
 				return
 			}
 			safe[i] = redact(v)

@@ -47,15 +47,15 @@ func describe(c content, source *types.MessageSource, m chat.Message) *chat.Medi
 	if source.IsGroup {
 		key.Participant = new(source.Sender.ToNonAD().String())
 	}
-	ref, err := proto.Marshal(&waWeb.WebMessageInfo{Key: key, Message: located(c.kind, c.file.GetDirectPath(), c.file)})
+	ref, err := proto.Marshal(&waWeb.WebMessageInfo{Key: key, Message: downloadStub(c.kind, c.file.GetDirectPath(), c.file)})
 	if err == nil && len(ref) <= maxRefBytes {
 		media.Ref = ref
 	}
 	return media
 }
 
-// located returns a message with nothing but what it takes to fetch file from path.
-func located(kind chat.Kind, path string, file whatsmeow.DownloadableMessage) *waE2E.Message {
+// downloadStub returns a message with nothing but what it takes to fetch file from path.
+func downloadStub(kind chat.Kind, path string, file whatsmeow.DownloadableMessage) *waE2E.Message {
 	key, sum, sealedSum := file.GetMediaKey(), file.GetFileSHA256(), file.GetFileEncSHA256()
 	switch mediaType(kind) {
 	case whatsmeow.MediaImage:
@@ -102,11 +102,11 @@ func (l *Link) Download(ctx context.Context, m chat.Message, dst *os.File, limit
 	if expired(err) || errors.Is(err, whatsmeow.ErrNoURLPresent) {
 		var path string
 		if path, err = l.reupload(ctx, ref.GetKey(), held.file.GetMediaKey()); err == nil {
-			err = l.fetch(ctx, contentOf(located(held.kind, path, held.file)).file, dst, limit)
+			err = l.fetch(ctx, contentOf(downloadStub(held.kind, path, held.file)).file, dst, limit)
 		}
 	}
 	if err != nil {
-		_ = empty(dst) // the first error is the one to report
+		_ = truncate(dst) // the first error is the one to report
 		return cmp.Or(ctx.Err(), downloadError(err, limit))
 	}
 	_, err = dst.Seek(0, io.SeekStart)
@@ -118,12 +118,12 @@ func (l *Link) fetch(ctx context.Context, file attachment, dst *os.File, limit i
 	if err != nil {
 		return err
 	}
-	if err := empty(dst); err != nil {
+	if err := truncate(dst); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	err = safely(ctx, func(ctx context.Context) error { // the sender chose what is decrypted
+	err = catchPanic(ctx, func(ctx context.Context) error { // the sender chose what is decrypted
 		return c.client.DownloadToFile(ctx, file, cappedFile{dst, limit, stop})
 	})
 	if err != nil {
@@ -136,9 +136,12 @@ func (l *Link) fetch(ctx context.Context, file attachment, dst *os.File, limit i
 	return err
 }
 
-func empty(f *os.File) error {
+func truncate(f *os.File) error {
+	if err := f.Truncate(0); err != nil {
+		return err
+	}
 	_, err := f.Seek(0, io.SeekStart)
-	return cmp.Or(err, f.Truncate(0))
+	return err
 }
 
 // A cappedFile stops a download that outgrows its limit. A write error alone
@@ -204,7 +207,7 @@ func downloadError(err error, limit int64) error {
 		return chat.Invalid.Errorf("the attachment is over the limit of %s. Ask the sender for a smaller one.", size(limit))
 	case expired(err), errors.Is(err, whatsmeow.ErrMediaNotAvailableOnPhone):
 		return chat.NotFound.Errorf("the attachment has expired at WhatsApp, and the phone cannot supply it. Ask the sender to send it again.")
-	case garbled(err):
+	case isCorrupt(err):
 		return chat.Invalid.Errorf("the attachment is damaged. Ask the sender to send it again.")
 	}
 	return chat.Unavailable.Errorf("cannot download the attachment: %s. Try again.", redact(err))

@@ -31,7 +31,7 @@ func (c *connection) groupChanged(j types.JID) {
 }
 
 func (c *connection) reportGroupSoon(group chat.JID) {
-	c.chores.add("fetch the group "+string(group), func(ctx context.Context) error {
+	c.jobs.add("fetch the group "+string(group), func(ctx context.Context) error {
 		c.groups.mu.Lock()
 		defer c.groups.mu.Unlock()
 		if _, changed := c.groups.changed.LoadAndDelete(group); !changed && c.groups.answered[group] {

@@ -71,7 +71,11 @@ func Pair(ctx context.Context, dir config.Dir, log *slog.Logger, p Pairing) (cha
 	r := readRecord(dir)
 	r.follow(nil, time.Now())
 	r.Pairing = true
-	if err := cmp.Or(r.write(dir), k.forget(ctx)); err != nil {
+	err = r.write(dir)
+	if err == nil {
+		err = k.forget(ctx)
+	}
+	if err != nil {
 		return chat.Address{}, fmt.Errorf("cannot prepare the state folder: %w", err)
 	}
 	if r.Version.stale() {
@@ -207,9 +211,9 @@ func (p *pairer) handle(event any) error {
 		return errors.New("WhatsApp on the phone is too old to link devices")
 	case *events.PairPasskeyRequest:
 		p.await(passkeyWait, errors.New("the passkey step took too long"))
-		p.aside(func() error { return p.assertPasskey(e.PublicKey) })
+		p.inBackground(func() error { return p.assertPasskey(e.PublicKey) })
 	case *events.PairPasskeyConfirmation:
-		p.aside(func() error { return p.confirmPasskey(e) })
+		p.inBackground(func() error { return p.confirmPasskey(e) })
 	case *events.PairPasskeyError:
 		return e.Error
 	case *events.PairError:
@@ -224,8 +228,8 @@ func (p *pairer) handle(event any) error {
 	return nil
 }
 
-// aside runs a step that waits for the user, while the socket is still served.
-func (p *pairer) aside(step func() error) {
+// inBackground runs a step that waits for the user, while the socket is still served.
+func (p *pairer) inBackground(step func() error) {
 	go func() {
 		if err := step(); err != nil {
 			p.end(err)
@@ -236,7 +240,8 @@ func (p *pairer) aside(step func() error) {
 // requestCode gets the pairing code, once, if the user asked for one.
 func (p *pairer) requestCode() error {
 	phone := p.user.Phone
-	if p.user.Phone = ""; phone == "" || p.user.Code == nil {
+	p.user.Phone = ""
+	if phone == "" || p.user.Code == nil {
 		return nil
 	}
 	code, err := p.client.PairPhone(p.ctx, phone.User(), true, whatsmeow.PairClientChrome, browserName)

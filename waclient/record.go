@@ -120,13 +120,13 @@ func (h hold) advice() string {
 	switch h.Cause {
 	case chat.Replaced:
 		return fmt.Sprintf("Another program connected with this device's keys, probably from a copy of the state folder. "+
-			"Stop it, or give it a pairing of its own. The next try is at %s.", clock(h.Until))
+			"Stop it, or give it a pairing of its own. The next try is at %s.", localTime(h.Until))
 	case chat.Banned:
 		return fmt.Sprintf("WhatsApp has banned this account for a time (%s). Open WhatsApp on the phone for details. "+
-			"Nothing connects before %s.", cmp.Or(h.Detail, "no reason given"), clock(h.Until))
+			"Nothing connects before %s.", cmp.Or(h.Detail, "no reason given"), localTime(h.Until))
 	case chat.Outdated:
 		return fmt.Sprintf("WhatsApp refuses this client as too old. Upgrade whatsapp-channel; the pairing is kept. "+
-			"The next try is at %s.", clock(h.Until))
+			"The next try is at %s.", localTime(h.Until))
 	default:
 		return "This device is no longer linked: it was removed on the phone, the phone went unused for two weeks, " +
 			"or WhatsApp closed the account. In a terminal, run: whatsapp-channel pair"
@@ -138,4 +138,4 @@ func storageAdvice(dir config.Dir, err error) string {
 		"Free some disk space, or check %s with: whatsapp-channel doctor", err, dir)
 }
 
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }

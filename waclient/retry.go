@@ -2,11 +2,11 @@ package waclient
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 )
 
@@ -20,14 +20,8 @@ const (
 	sleepGap = 20 * time.Second
 )
 
-// A backoff spaces out attempts. The zero value starts with the quickest.
-type backoff struct{ ceiling time.Duration }
-
-// next returns between half and all of a ceiling that doubles. The jitter keeps
-// clients that lost the server together from returning together.
-func (b *backoff) next() time.Duration {
-	b.ceiling = min(max(2*b.ceiling, firstRetry), longestRetry)
-	return b.ceiling - rand.N(b.ceiling/2)
+func newRetryDelay() backoff.Delay {
+	return backoff.Delay{First: firstRetry, Longest: longestRetry, Jitter: true}
 }
 
 // A refusal ends a connection in a way that trying again at once would not mend.
@@ -55,21 +49,11 @@ func (r *record) refuse(why refusal, now time.Time) {
 	r.Hold = hold{Cause: why.cause, Detail: why.detail, Until: now.Add(wait).Round(0), Build: store.GetWAVersion().String()}
 }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // awaitWake returns true when the computer has slept, and false when ctx ends.
 func awaitWake(ctx context.Context, now func() time.Time) bool {
 	for {
 		before := now().Round(0) // without its monotonic reading
-		if !pause(ctx, clockCheck) {
+		if !backoff.Sleep(ctx, clockCheck) {
 			return false
 		}
 		if now().Sub(before) > clockCheck+sleepGap {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 )
 
@@ -32,43 +33,43 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 	defer cancel()
 	reporting.Go(func() { l.unlogged.report(ctx, l.log) })
 
-	if r := l.kept(); r.linked() && r.Hold.Cause != "" {
-		l.salvage(ctx, h)
+	if r := l.currentRecord(); r.linked() && r.Hold.Cause != "" {
+		l.drainBacklogOffline(ctx, h)
 	}
-	var retry backoff
-	for l.awaitTurn(ctx) {
+	retry := newRetryDelay()
+	for l.awaitRetry(ctx) {
 		began := time.Now()
 		c := l.newConnection(ctx, h)
 		err := c.run()
 		if time.Since(began) > lastingConnection {
-			l.amend(func(r *record) { r.Strikes = 0 })
+			l.updateRecord(func(r *record) { r.Strikes = 0 })
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
 			// What is filed has been acknowledged. A logout erases it, and a hold may be long.
 			if why.cause != chat.LoggedOut {
 				l.refused(ctx, why)
-				l.salvage(ctx, h)
-			} else if l.salvage(ctx, h) { // else the next process is refused too, and carries on from here
+				l.drainBacklogOffline(ctx, h)
+			} else if l.drainBacklogOffline(ctx, h) { // else the next process is refused too, and carries on from here
 				l.refused(ctx, why)
 			}
 			continue
 		}
-		if ctx.Err() != nil || !l.kept().linked() {
+		if ctx.Err() != nil || !l.currentRecord().linked() {
 			break
 		}
 		if c.wasGood() && !errors.Is(err, errStorage) {
-			retry = backoff{}
+			retry.Reset()
 		}
-		wait := retry.next()
+		wait := retry.Next()
 		l.change(func() { l.retryAt = time.Now().Add(wait) })
 		l.log.Warn("no connection to WhatsApp", "why", redact(err), "retry", wait.Round(time.Millisecond))
 	}
 	return l.awaitPairing(ctx)
 }
 
-// awaitTurn waits out the back-off and any hold. It reports whether there is
+// awaitRetry waits out the back-off and any hold. It reports whether there is
 // then still reason to connect.
-func (l *Link) awaitTurn(ctx context.Context) bool {
+func (l *Link) awaitRetry(ctx context.Context) bool {
 	for {
 		s, changed := l.watch()
 		if ctx.Err() != nil || !s.Linked {
@@ -76,7 +77,7 @@ func (l *Link) awaitTurn(ctx context.Context) bool {
 		}
 		wait := time.Until(s.RetryAt)
 		if wait <= 0 {
-			l.amend(func(r *record) { r.Hold = hold{} })
+			l.updateRecord(func(r *record) { r.Hold = hold{} })
 			return true
 		}
 		select {
@@ -98,7 +99,7 @@ func (l *Link) refused(ctx context.Context, why refusal) {
 	case why.cause == chat.Outdated && ctx.Err() != nil:
 		// The refresh was cut short, and the next process deserves its own.
 	default:
-		l.amend(func(r *record) { r.refuse(why, time.Now()) })
+		l.updateRecord(func(r *record) { r.refuse(why, time.Now()) })
 	}
 	if s := l.Status(); s.Cause == why.cause {
 		l.log.Error("WhatsApp refused the link", "cause", s.Cause, "advice", s.Advice)
@@ -110,7 +111,7 @@ func (l *Link) refused(ctx context.Context, why refusal) {
 // and it is followed by its lock from then on, in case it dies.
 func (l *Link) awaitPairing(ctx context.Context) error {
 	var seen os.FileInfo
-	for pairing := false; ctx.Err() == nil; pause(ctx, pairingPoll) {
+	for pairing := false; ctx.Err() == nil; backoff.Sleep(ctx, pairingPoll) {
 		info, err := os.Stat(l.dir.Join(recordFile))
 		if err != nil || !pairing && seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
 			continue

@@ -65,7 +65,7 @@ func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Ou
 	if err != nil {
 		announced := l.Status().Restricted
 		if statusCode(err) == outreachRefused && announced.IsZero() {
-			l.amend(func(r *record) { r.Restricted = time.Now().Add(unknownRestriction) })
+			l.updateRecord(func(r *record) { r.Restricted = time.Now().Add(unknownRestriction) })
 		}
 		return Sent{}, sendError(err, to, announced)
 	}
@@ -154,7 +154,7 @@ func sendError(err error, to chat.Address, restricted time.Time) error {
 	case code == outreachRefused:
 		until := "It gave no end time; this can last for days."
 		if !restricted.IsZero() {
-			until = "No new chat is tried before " + clock(restricted) + "."
+			until = "No new chat is tried before " + localTime(restricted) + "."
 		}
 		return chat.NotAllowed.Errorf("WhatsApp does not let this account start a chat with %s (error 463). %s "+
 			"Trying again can prolong it. Ask them to write first; existing chats still work.", to, until)

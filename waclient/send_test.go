@@ -108,7 +108,7 @@ func TestFinalErrors(t *testing.T) {
 	s.start()
 	s.settle()
 	s.equal(s.link.Status().Restricted.Unix(), until.Unix())
-	s.fails(send(address(s.bob), text("x")), chat.NotAllowed, clock(until))
+	s.fails(send(address(s.bob), text("x")), chat.NotAllowed, localTime(until))
 }
 
 func TestLookup(t *testing.T) {

@@ -39,7 +39,7 @@ func (c *connection) receiveSettingsKeys(share *waE2E.AppStateSyncKeyShare) bool
 func (l *Link) resetUnfinished(ctx context.Context) {
 	for name, whole := range map[appstate.WAPatchName]bool{
 		appstate.WAPatchCriticalBlock:      l.device.PushName != "",
-		appstate.WAPatchCriticalUnblockLow: l.kept().AddressBook,
+		appstate.WAPatchCriticalUnblockLow: l.currentRecord().AddressBook,
 	} {
 		if whole {
 			continue
@@ -53,7 +53,7 @@ func (l *Link) resetUnfinished(ctx context.Context) {
 // finishFirstSync fetches the account's name and address book, if a lost
 // connection kept whatsmeow from it when their key arrived.
 func (c *connection) finishFirstSync(ctx context.Context) error {
-	if key, err := c.client.Store.AppStateKeys.GetLatestAppStateSyncKeyID(ctx); key == nil {
+	if key, err := c.client.Store.AppStateKeys.GetLatestAppStateSyncKeyID(ctx); err != nil || key == nil {
 		return err
 	}
 	return errors.Join(
@@ -66,7 +66,7 @@ func (c *connection) takeAddressBook(ctx context.Context) error {
 	if err := c.reportContacts(ctx); err != nil {
 		return err
 	}
-	c.link.amend(func(r *record) {
+	c.link.updateRecord(func(r *record) {
 		r.AddressBook = r.linked()
 		r.progress(r.SyncPercent)
 	})

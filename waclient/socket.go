@@ -14,6 +14,7 @@ import (
 	"go.mau.fi/whatsmeow/types/events"
 	"google.golang.org/protobuf/proto"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 )
 
@@ -42,12 +43,12 @@ func newSocket(ctx context.Context, device *store.Device, v version, log library
 	client.EnableAutoReconnect = false
 	client.DisableLoginAutoReconnect = true
 	client.SetMediaHTTPClient(http.DefaultClient) // one pool for all sockets; it honours HTTPS_PROXY
-	client.GetClientPayload = func() *waWa6.ClientPayload { return introduce(device, v.current()) }
+	client.GetClientPayload = func() *waWa6.ClientPayload { return clientPayload(device, v.current()) }
 	return socket{client, ctx, end}
 }
 
-// introduce returns what the device says about itself on connecting.
-func introduce(device *store.Device, v store.WAVersionContainer) *waWa6.ClientPayload {
+// clientPayload returns what the device says about itself on connecting.
+func clientPayload(device *store.Device, v store.WAVersionContainer) *waWa6.ClientPayload {
 	payload := device.GetClientPayload()
 	payload.UserAgent.AppVersion = v.ProtoAppVersion()
 	if pairing := payload.DevicePairingData; pairing != nil {
@@ -68,9 +69,9 @@ func (s socket) serve(handle func(event any) bool) error {
 	s.client.AddEventHandlerWithSuccessStatus(func(event any) bool {
 		if _, ok := event.(*events.Disconnected); ok {
 			markClosed()
-			pause(s.ctx, lastWordWait)
+			backoff.Sleep(s.ctx, lastWordWait)
 		}
-		if err := ending(event); err != nil {
+		if err := endCause(event); err != nil {
 			s.end(err)
 			return true
 		}
@@ -100,8 +101,8 @@ func (s socket) serve(handle func(event any) bool) error {
 	return context.Cause(s.ctx)
 }
 
-// ending returns why the event ends its socket, or nil if it does not.
-func ending(event any) error {
+// endCause returns why the event ends its socket, or nil if it does not.
+func endCause(event any) error {
 	switch e := event.(type) {
 	case *events.Disconnected:
 		return errors.New("the connection was closed")

@@ -12,23 +12,23 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
-// A keeper refuses whatsmeow the deletion of the device, which it attempts on a
+// A deviceGuard refuses whatsmeow the deletion of the device, which it attempts on a
 // logout. After a deletion it overwrites the device's fields, with no lock, while
 // its other goroutines and ours still read them. And device.db has to outlast the
 // backlog that is filed in it. [Link.unlink] does the erasing.
-type keeper struct {
+type deviceGuard struct {
 	store.DeviceContainer
 
 	mu     sync.Mutex
 	erased bool
 }
 
-var errKept = errors.New("the device is left for the link to erase")
+var errDeletionRefused = errors.New("the device is left for the link to erase")
 
-func (*keeper) DeleteDevice(context.Context, *store.Device) error { return errKept }
+func (*deviceGuard) DeleteDevice(context.Context, *store.Device) error { return errDeletionRefused }
 
 // PutDevice may be called after the erasing, by a sync that was under way.
-func (k *keeper) PutDevice(ctx context.Context, device *store.Device) error {
+func (k *deviceGuard) PutDevice(ctx context.Context, device *store.Device) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.erased {
@@ -38,7 +38,7 @@ func (k *keeper) PutDevice(ctx context.Context, device *store.Device) error {
 }
 
 // close returns once the device can no longer be saved.
-func (k *keeper) close() {
+func (k *deviceGuard) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.erased = true
@@ -52,19 +52,22 @@ func (k *keeper) close() {
 func (l *Link) Logout(ctx context.Context) error {
 	c, err := l.await(ctx)
 	if err != nil {
-		if r := l.kept(); !r.linked() || r.Hold.Cause == "" {
+		if r := l.currentRecord(); !r.linked() || r.Hold.Cause == "" {
 			return err
 		}
 		if filed, err := l.keys.anyFiled(ctx); filed || err != nil {
 			return cmp.Or(err, errUnsaved)
 		}
-		return cmp.Or(l.unlink(ctx, ""), chat.Unavailable.Errorf(
-			"the keys were erased here, but WhatsApp could not be told. On the phone, remove this device under Linked devices."))
+		if err := l.unlink(ctx, ""); err != nil {
+			return err
+		}
+		return chat.Unavailable.Errorf(
+			"the keys were erased here, but WhatsApp could not be told. On the phone, remove this device under Linked devices.")
 	}
 	if !c.commit(c.backlog.finish) {
 		return errUnsaved
 	}
-	if err := c.client.Logout(ctx); !errors.Is(err, errKept) {
+	if err := c.client.Logout(ctx); !errors.Is(err, errDeletionRefused) {
 		// WhatsApp may throw the device out before it answers.
 		select {
 		case <-c.ctx.Done():
@@ -85,10 +88,10 @@ var errUnsaved error = &chat.Error{Code: chat.Unavailable, Message: "messages th
 // cause means that the user asked for it, and outranks the logout that WhatsApp
 // reports as a result.
 func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
-	l.keeper.close()
+	l.deviceGuard.close()
 	l.buffer.close()
 	err := l.keys.forget(context.WithoutCancel(ctx))
-	l.amend(func(r *record) {
+	l.updateRecord(func(r *record) {
 		if r.linked() || cause == "" {
 			r.unlink(cause)
 		}

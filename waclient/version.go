@@ -43,7 +43,7 @@ func fetchVersion(ctx context.Context) (version, error) {
 
 // refreshVersion reports whether it found a newer version.
 func (l *Link) refreshVersion(ctx context.Context) bool {
-	before := l.kept().Version.current()
+	before := l.currentRecord().Version.current()
 	v, err := fetchVersion(ctx)
 	if err != nil {
 		if ctx.Err() == nil {
@@ -51,6 +51,6 @@ func (l *Link) refreshVersion(ctx context.Context) bool {
 		}
 		return false
 	}
-	l.amend(func(r *record) { r.Version = v })
+	l.updateRecord(func(r *record) { r.Version = v })
 	return before.LessThan(v.Number)
 }

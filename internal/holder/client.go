@@ -22,8 +22,8 @@ const (
 	// retryPause follows a failure that the next moment will not cure, such as a
 	// damaged database.
 	retryPause = 2 * time.Second
-	// farewellTime is how long the holder has to note that a session has ended.
-	farewellTime = 100 * time.Millisecond
+	// detachTime is how long the holder has to note that a session has ended.
+	detachTime = 100 * time.Millisecond
 )
 
 // errLost means that the holder went before it answered.
@@ -40,15 +40,15 @@ type Client struct {
 	shown    atomic.Int64 // its write has begun, so a call may overtake the report of it
 	written  atomic.Int64
 
-	turn chan struct{} // held while connecting
-	line atomic.Pointer[line]
-	life context.Context
-	end  context.CancelFunc
+	connecting chan struct{} // a lock that a context can stop waiting for
+	current    atomic.Pointer[connection]
+	life       context.Context
+	end        context.CancelFunc
 }
 
 // Client returns a client that is no session, acting from a project folder.
 func (n *Node) Client(project string) *Client {
-	c := &Client{node: n, caller: hub.Caller{Project: project}, turn: make(chan struct{}, 1)}
+	c := &Client{node: n, caller: hub.Caller{Project: project}, connecting: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -89,11 +89,14 @@ func (c *Client) Stay(ctx context.Context) {
 	for {
 		var lost <-chan struct{}
 		var retry <-chan time.Time
-		if l, err := c.connect(ctx, true); err == nil {
-			lost = l.lost
-		} else if retry = time.After(retryPause); err.Error() != reported && ctx.Err() == nil && c.life.Err() == nil {
-			reported = err.Error()
-			c.node.log.Error("cannot reach the link", "err", err)
+		if conn, err := c.connect(ctx, true); err == nil {
+			lost = conn.lost
+		} else {
+			retry = time.After(retryPause)
+			if err.Error() != reported && ctx.Err() == nil && c.life.Err() == nil {
+				reported = err.Error()
+				c.node.log.Error("cannot reach the link", "err", err)
+			}
 		}
 		select {
 		case <-lost:
@@ -125,21 +128,21 @@ func (c *Client) Deliver(ctx context.Context, write func(session.Event) error) e
 }
 
 func (c *Client) reportWritten() {
-	if l, seq := c.line.Load(), c.written.Load(); l != nil && seq > 0 {
-		l.send(frame{Wrote: seq})
+	if conn, seq := c.current.Load(), c.written.Load(); conn != nil && seq > 0 {
+		conn.send(frame{Wrote: seq})
 	}
 }
 
 // Close ends the client, and its session.
 func (c *Client) Close() {
 	c.end()
-	if l := c.line.Load(); l != nil {
-		_ = l.Conn.(*net.UnixConn).CloseWrite() // if it fails, the holder has gone already
+	if conn := c.current.Load(); conn != nil {
+		_ = conn.Conn.(*net.UnixConn).CloseWrite() // if it fails, the holder has gone already
 		select {
-		case <-l.lost:
-		case <-time.After(farewellTime):
+		case <-conn.lost:
+		case <-time.After(detachTime):
 		}
-		l.Close()
+		conn.Close()
 	}
 }
 
@@ -185,14 +188,14 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 }
 
 // remote puts one call to as many holders as it takes.
-func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, insist bool) (ops.Result, error) {
+func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, mayHold bool) (ops.Result, error) {
 	call := frame{Call: rand.Text(), Op: op.Name, Shown: c.shown.Load(), Args: args}
 	for {
-		l, err := c.connect(ctx, insist)
+		conn, err := c.connect(ctx, mayHold)
 		if err != nil {
 			return nil, err
 		}
-		switch answer, err := l.call(ctx, call); {
+		switch answer, err := conn.call(ctx, call); {
 		case errors.Is(err, errLost):
 		case err != nil:
 			return nil, err
@@ -204,46 +207,47 @@ func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, i
 	}
 }
 
-// connect returns the client's line, opening one if the last was lost.
-func (c *Client) connect(ctx context.Context, insist bool) (*line, error) {
+// connect returns the client's connection, opening one if the last was lost.
+func (c *Client) connect(ctx context.Context, mayHold bool) (*connection, error) {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.connecting <- struct{}{}:
+		defer func() { <-c.connecting }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if l := c.line.Load(); l != nil && !l.isLost() {
-		return l, nil
+	if conn := c.current.Load(); conn != nil && !conn.isLost() {
+		return conn, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, reachTime)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	for c.life.Err() == nil {
-		conn, err := c.node.reach(ctx, insist)
+		socket, err := c.node.reach(ctx, mayHold)
 		if err != nil {
 			return nil, err
 		}
-		l := &line{wire: newWire(conn), lost: make(chan struct{})}
-		if err = c.greet(ctx, l); err == nil {
-			c.line.Store(l)
-			go c.listen(l)
-			if c.life.Err() != nil { // Close has come too early to see this line
-				l.Close()
+		conn := &connection{wire: newWire(socket), lost: make(chan struct{})}
+		if err = c.greet(ctx, conn); err == nil {
+			c.current.Store(conn)
+			go c.listen(conn)
+			if c.life.Err() != nil { // Close has come too early to see this connection
+				conn.Close()
 			}
 			c.reportWritten() // it may have moved on during the greeting
-			return l, nil
+			return conn, nil
 		}
-		if l.Close(); !errors.Is(err, errLost) {
+		conn.Close()
+		if !errors.Is(err, errLost) {
 			return nil, err
 		}
 	}
 	return nil, net.ErrClosed
 }
 
-func (c *Client) greet(ctx context.Context, l *line) error {
-	stop := context.AfterFunc(ctx, func() { l.Close() })
-	l.send(frame{Protocol: protocol, Caller: c.caller, Profile: c.profile, Cursor: session.Cursor{Received: c.received.Load(), Written: c.written.Load()}})
-	greeting, err := l.receive()
+func (c *Client) greet(ctx context.Context, conn *connection) error {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	conn.send(frame{Protocol: protocol, Caller: c.caller, Profile: c.profile, Cursor: session.Cursor{Received: c.received.Load(), Written: c.written.Load()}})
+	greeting, err := conn.receive()
 	switch {
 	case !stop():
 		return chat.Unavailable.Errorf("the process that holds the link does not answer. It may be suspended: resume or close it")
@@ -257,55 +261,55 @@ func (c *Client) greet(ctx context.Context, l *line) error {
 	return nil
 }
 
-// listen reads a line until it is lost or closed.
-func (c *Client) listen(l *line) {
-	defer close(l.lost)
-	defer l.Close()
+// listen reads a connection until it is lost or closed.
+func (c *Client) listen(conn *connection) {
+	defer close(conn.lost)
+	defer conn.Close()
 	for {
-		f, err := l.receive()
+		f, err := conn.receive()
 		if err != nil {
 			return
 		}
 		if f.Event != nil {
 			c.events <- *f.Event // the hub keeps within the window, so there is room
 			c.received.Store(f.Event.Seq)
-		} else if answer, ok := l.calls.LoadAndDelete(f.Call); ok {
+		} else if answer, ok := conn.calls.LoadAndDelete(f.Call); ok {
 			answer.(chan frame) <- f
 		}
 	}
 }
 
-// A line is a client's connection to one holder.
-type line struct {
+// A connection joins a client to one holder.
+type connection struct {
 	*wire
 	calls sync.Map // call id to the channel for its answer
 	lost  chan struct{}
 }
 
-func (l *line) isLost() bool {
+func (conn *connection) isLost() bool {
 	select {
-	case <-l.lost:
+	case <-conn.lost:
 		return true
 	default:
 		return false
 	}
 }
 
-func (l *line) call(ctx context.Context, call frame) (frame, error) {
+func (conn *connection) call(ctx context.Context, call frame) (frame, error) {
 	answer := make(chan frame, 1)
-	l.calls.Store(call.Call, answer)
-	defer l.calls.Delete(call.Call)
-	l.send(call)
+	conn.calls.Store(call.Call, answer)
+	defer conn.calls.Delete(call.Call)
+	conn.send(call)
 	select {
 	case f := <-answer:
 		return f, nil
-	case <-l.lost:
+	case <-conn.lost:
 		if len(answer) > 0 {
 			return <-answer, nil
 		}
 		return frame{}, errLost
 	case <-ctx.Done():
-		l.send(frame{Call: call.Call, Withdraw: true})
+		conn.send(frame{Call: call.Call, Withdraw: true})
 		return frame{}, ctx.Err()
 	}
 }

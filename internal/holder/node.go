@@ -51,7 +51,7 @@ type Node struct {
 	log *slog.Logger
 
 	mu     sync.Mutex
-	term   *term // set while this process holds the link
+	server *server // set while this process holds the link
 	closed bool
 
 	localMu sync.Mutex
@@ -68,17 +68,17 @@ func (n *Node) Dir() config.Dir { return n.dir }
 // Log returns the folder's log.
 func (n *Node) Log() *slog.Logger { return n.log }
 
-// reach dials the holder. With insist, it waits for one or becomes it.
-func (n *Node) reach(ctx context.Context, insist bool) (net.Conn, error) {
+// reach dials the holder. With mayHold, it waits for one or becomes it.
+func (n *Node) reach(ctx context.Context, mayHold bool) (net.Conn, error) {
 	for {
 		conn, err := dial(n.dir)
 		switch {
 		case err == nil:
 			return conn, nil
-		case !insist:
+		case !mayHold:
 			return nil, ErrNobody
 		}
-		if took, err := n.take(); err != nil {
+		if took, err := n.tryToHold(); err != nil {
 			return nil, err
 		} else if took {
 			continue
@@ -91,14 +91,14 @@ func (n *Node) reach(ctx context.Context, insist bool) (net.Conn, error) {
 	}
 }
 
-// take makes this process the holder, if the lock is free.
-func (n *Node) take() (bool, error) {
+// tryToHold makes this process the holder, if the lock is free.
+func (n *Node) tryToHold() (bool, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case n.closed:
 		return false, net.ErrClosed
-	case n.Turn != "" || n.term != nil && !n.term.over():
+	case n.Turn != "" || n.server != nil && !n.server.stopped():
 		return false, nil
 	}
 	if err := n.dir.Create(); err != nil {
@@ -109,7 +109,7 @@ func (n *Node) take() (bool, error) {
 	if !locked {
 		return false, err
 	}
-	n.term, err = begin(n.dir, n.log, lock)
+	n.server, err = startServer(n.dir, n.log, lock)
 	return err == nil, err
 }
 
@@ -118,10 +118,10 @@ func (n *Node) take() (bool, error) {
 func (n *Node) Close(linger time.Duration) {
 	n.mu.Lock()
 	n.closed = true
-	held := n.term
+	held := n.server
 	n.mu.Unlock()
 	if held != nil {
-		held.end(linger)
+		held.shutDown(linger)
 	}
 	n.localMu.Lock()
 	defer n.localMu.Unlock()

@@ -44,7 +44,8 @@ var Fetch = define(Op{
 		return page, err
 	}
 	read := func(tx *store.Tx) (Page, error) { return c.page(tx, a) }
-	if page, err = view(c, read); err != nil || page.Earlier || len(page.Messages) == a.Limit || a.After != "" || a.Around != "" {
+	page, err = view(c, read)
+	if err != nil || page.Earlier || len(page.Messages) == a.Limit || a.After != "" || a.Around != "" {
 		return page, err
 	}
 	// Only a caller who plainly wants the past waits for the phone.
@@ -68,7 +69,8 @@ func (c *call) page(tx *store.Tx, a FetchArgs) (page Page, err error) {
 	}
 	if a.Around != "" {
 		around, err := c.bound(tx, "around", a.Around)
-		if want.Around = around.Row; err != nil || around.Row == 0 || a.Before+a.After != "" {
+		want.Around = around.Row
+		if err != nil || around.Row == 0 || a.Before+a.After != "" {
 			return page, cmp.Or(err, chat.Invalid.Errorf("around takes a message id, and goes with neither before nor after"))
 		}
 	}
@@ -114,7 +116,8 @@ func (p Page) String() string {
 	}
 	lines := fit(rows, func(m Message) string { return m.row(longest) })
 	cut := len(lines) < len(rows)
-	if rows = rows[:len(lines)]; !p.forward {
+	rows = rows[:len(lines)]
+	if !p.forward {
 		slices.Reverse(rows)
 		slices.Reverse(lines)
 	}
@@ -226,7 +229,8 @@ func (c *call) sender(tx *store.Tx, who string) (store.Key, error) {
 		among.JIDs[p.Address.JID] = true
 	}
 	exact, loose, err := tx.Match(who, among)
-	if people = exact; len(exact) == 0 {
+	people = exact
+	if len(exact) == 0 {
 		people = loose
 	}
 	switch {

@@ -131,7 +131,8 @@ func fit[T any](items []T, line func(T) string) (lines []string) {
 	size := 0
 	for _, item := range items {
 		text := line(item)
-		if size += len(text) + 1; size > budget && len(lines) > 0 {
+		size += len(text) + 1
+		if size > budget && len(lines) > 0 {
 			break
 		}
 		lines = append(lines, text)

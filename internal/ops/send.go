@@ -85,7 +85,8 @@ func (c *call) compose(label, text string, files []string) (draft relay.Message,
 		if err != nil {
 			return draft, err
 		}
-		if draft.Origins[file.Path] = f.Name(); !inRoots {
+		draft.Origins[file.Path] = f.Name()
+		if !inRoots {
 			draft.Why = "It has a file from outside the allowed folders."
 		}
 		draft.Parts = append(draft.Parts, chat.Outgoing{Kind: kind, Text: outbox.Labelled(label, ""), File: file})

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
@@ -26,6 +27,8 @@ const (
 	// The pause between attempts doubles from firstPause to longestPause.
 	firstPause   = 100 * time.Millisecond
 	longestPause = 5 * time.Second
+	// haltedPause is the longest while halted or unlinked, when looking again costs one stat.
+	haltedPause = time.Second
 	// maxAttempts on a working link keeps one message that can never go from
 	// blocking its chat for good. Attempts that an outage cut short do not count.
 	maxAttempts = 30
@@ -73,24 +76,23 @@ func (o *Outbox) Run(ctx context.Context) {
 
 // carry sends a chat's messages in order, until there are none.
 func (o *Outbox) carry(ctx context.Context, key store.Key) {
-	pause, attempts := firstPause, 0
+	retry := backoff.Delay{First: firstPause}
+	attempts := 0
 	for ctx.Err() == nil {
 		more, err := o.sendNext(ctx, key, &attempts)
 		if err == nil {
 			if !more {
 				return
 			}
-			pause, attempts = firstPause, 0
+			retry.Reset()
+			attempts = 0
 			continue
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-		pause = min(2*pause, longestPause)
+		retry.Longest = longestPause
 		if attempts == 0 {
-			pause = min(pause, time.Second) // halted or unlinked: looking again costs one stat
+			retry.Longest = haltedPause
 		}
+		backoff.Sleep(ctx, retry.Next())
 	}
 }
 
@@ -107,7 +109,8 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	var to store.Peer
 	var refusal error
 	err = o.db.View(func(tx *store.Tx) (err error) {
-		if send, more, err = tx.NextSend(key); !more {
+		send, more, err = tx.NextSend(key)
+		if err != nil || !more {
 			return err
 		}
 		if to, err = tx.Peer(key); err != nil {
@@ -167,9 +170,13 @@ func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, e
 	}
 	// Each first message that WhatsApp has to refuse can prolong its restriction.
 	if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() && !policy.IsSelf(to.Address) {
-		if known, err := tx.HasWritten(to.Key); !known {
+		known, err := tx.HasWritten(to.Key)
+		if err != nil {
+			return nil, err
+		}
+		if !known {
 			return chat.NotAllowed.Errorf("WhatsApp bars this account from starting new chats (error 463), so none is tried before %s. "+
-				"Ask them to write first; existing chats still work", until.Local().Format(time.DateTime)), err
+				"Ask them to write first; existing chats still work", until.Local().Format(time.DateTime)), nil
 		}
 	}
 	return nil, nil
@@ -195,9 +202,7 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 	}
 	for err := o.db.Update(record); err != nil; err = o.db.Update(record) {
 		o.log.Error("cannot record a send", "id", send.MessageID, "err", err)
-		select {
-		case <-time.After(longestPause):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, longestPause) {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func ID(call string, n int) string { return waclient.MessageID(call + "/" + strc
 func Posted(tx *store.Tx, call string) (ids []string, err error) {
 	for {
 		id := ID(call, len(ids))
-		if _, found, err := tx.Send(id); !found {
+		if _, found, err := tx.Send(id); err != nil || !found {
 			return ids, err
 		}
 		ids = append(ids, id)
@@ -167,7 +167,7 @@ func (o *Outbox) TellAdmins(tx *store.Tx, text string, borrowed ...string) error
 // Warn tells the admins, unless they have been warned on this subject since the
 // given time.
 func (o *Outbox) Warn(tx *store.Tx, subject string, since time.Time, text string) error {
-	if first, err := tx.FirstSince(subject, since); !first {
+	if first, err := tx.FirstSince(subject, since); err != nil || !first {
 		return err
 	}
 	o.log.Warn("admins warned", "about", subject)

@@ -92,9 +92,11 @@ func (a *Attachments) prepareFrom(ctx context.Context, queue <-chan store.Delive
 		case d = <-queue:
 		}
 		var problem string
-		if err := a.prepareOne(ctx, d); ctx.Err() != nil {
+		err := a.prepareOne(ctx, d)
+		if ctx.Err() != nil {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			problem = "Not downloaded: "
 			if d.Kind == chat.Voice {
 				problem = "Not transcribed: "
@@ -102,7 +104,7 @@ func (a *Attachments) prepareFrom(ctx context.Context, queue <-chan store.Delive
 			problem += chat.AsError(err).Message
 			a.log.Info("attachment not prepared", "id", d.MessageID, "err", err)
 		}
-		err := a.db.Update(func(tx *store.Tx) error { return tx.Prepared(d.ID, problem) })
+		err = a.db.Update(func(tx *store.Tx) error { return tx.Prepared(d.ID, problem) })
 		if err == nil {
 			err = a.dispatch()
 		}
@@ -116,7 +118,11 @@ func (a *Attachments) prepareFrom(ctx context.Context, queue <-chan store.Delive
 func (a *Attachments) prepareOne(ctx context.Context, d store.Delivery) error {
 	var m store.Message
 	var found bool
-	if err := a.db.View(func(tx *store.Tx) (err error) { m, found, err = tx.MessageAt(d.Row); return err }); !found {
+	err := a.db.View(func(tx *store.Tx) (err error) {
+		m, found, err = tx.MessageAt(d.Row)
+		return err
+	})
+	if err != nil || !found {
 		return err
 	}
 	patience := photoTime
@@ -129,7 +135,7 @@ func (a *Attachments) prepareOne(ctx context.Context, d store.Delivery) error {
 		_, err := a.Transcribe(ctx, m)
 		return err
 	}
-	_, err := a.Download(ctx, m, unaskedSize)
+	_, err = a.Download(ctx, m, unaskedSize)
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whatsapp-channel/access"
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
@@ -16,6 +17,8 @@ import (
 const (
 	// absentFor is how long "not on WhatsApp" is believed.
 	absentFor = 24 * time.Hour
+	// checkEvery is how soon a number that is added to access.json is noticed.
+	checkEvery = time.Second
 	// lookupTime bounds a look-up. The pause after a failure doubles up to lookupPause.
 	lookupTime  = 10 * time.Second
 	lookupPause = 30 * time.Second
@@ -72,17 +75,17 @@ func (r *NumberResolver) SettleSoon(ctx context.Context) {
 // Run settles numbers as they are added, ahead of their first message,
 // and tries again after a failure.
 func (r *NumberResolver) Run(ctx context.Context) {
-	for pause := time.Second; r.link.WaitReady(ctx) == nil; {
+	retry := backoff.Delay{First: 2 * checkEvery, Longest: lookupPause}
+	for r.link.WaitReady(ctx) == nil {
 		r.ask(ctx, true)
+		wait := checkEvery
 		if r.failed.Load() {
-			pause = min(2*pause, lookupPause)
+			wait = retry.Next()
 		} else {
-			pause = time.Second
+			retry.Reset()
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, wait) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

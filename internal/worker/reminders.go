@@ -99,8 +99,12 @@ func (rs Reminders) Manage(argument string) (string, error) {
 		if !cancel || err != nil {
 			return "To cancel one, send: /reminders cancel N", nil
 		}
-		if dropped, err := rs.Tx.DropReminder(id); !dropped {
-			return fmt.Sprintf("There is no reminder %d.", id), err
+		dropped, err := rs.Tx.DropReminder(id)
+		if err != nil {
+			return "", err
+		}
+		if !dropped {
+			return fmt.Sprintf("There is no reminder %d.", id), nil
 		}
 		return fmt.Sprintf("Reminder %d is cancelled.", id), nil
 	}

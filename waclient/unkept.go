@@ -12,6 +12,8 @@ import (
 
 	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/types"
+
+	"whatsapp-channel/internal/backoff"
 )
 
 // A linked device gets every message of the account. Of those in a chat that is
@@ -110,18 +112,18 @@ func (l *Link) secretOwners(ctx context.Context) ([][2]string, error) {
 
 // keepSecretsClear runs until the connection ends.
 func (c *connection) keepSecretsClear() {
-	for ok := true; ok; ok = pause(c.ctx, tidyEvery) {
-		c.chores.add("clear the secrets of chats that are not kept", c.link.clearSecrets)
+	for ok := true; ok; ok = backoff.Sleep(c.ctx, tidyEvery) {
+		c.jobs.add("clear the secrets of chats that are not kept", c.link.clearSecrets)
 	}
 }
 
-// A tally counts, by reason, the messages that get no line of their own in the log.
-type tally struct {
+// skipCounts counts, by reason, the messages that get no line of their own in the log.
+type skipCounts struct {
 	mu     sync.Mutex
 	counts map[string]int
 }
 
-func (t *tally) add(why string) {
+func (t *skipCounts) add(why string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.counts == nil {
@@ -131,9 +133,9 @@ func (t *tally) add(why string) {
 }
 
 // report logs the counts every tidyEvery, and once more when ctx ends.
-func (t *tally) report(ctx context.Context, log *slog.Logger) {
+func (t *skipCounts) report(ctx context.Context, log *slog.Logger) {
 	for running := true; running; {
-		running = pause(ctx, tidyEvery)
+		running = backoff.Sleep(ctx, tidyEvery)
 		t.mu.Lock()
 		counts := t.counts
 		t.counts = nil

@@ -17,28 +17,28 @@ import (
 // message that waits for the same database.
 const updateBatch = 200
 
-// handleNews turns events about people and chats into updates.
-func (c *connection) handleNews(event any) bool {
+// handleUpdate turns events about people and chats into updates.
+func (c *connection) handleUpdate(event any) bool {
 	switch e := event.(type) {
 	case *events.Receipt:
 		c.notePhone(e.Sender, e.Timestamp)
 		read := e.Type == types.ReceiptTypeRead || e.Type == types.ReceiptTypeReadSelf
 		if read && c.link.people.isSelf(e.Sender) {
-			return c.commit(c.about(e.Chat, e.RecipientAlt, chat.Update{Unread: new(0)}))
+			return c.commit(c.updateTask(e.Chat, e.RecipientAlt, chat.Update{Unread: new(0)}))
 		}
 	case *events.MarkChatAsRead:
 		if e.Action.GetRead() {
-			return c.owe(c.about(e.JID, types.EmptyJID, chat.Update{Unread: new(0)}))
+			return c.commitOrKeep(c.updateTask(e.JID, types.EmptyJID, chat.Update{Unread: new(0)}))
 		}
 	case *events.Contact:
 		name := cmp.Or(e.Action.GetFullName(), e.Action.GetFirstName())
-		return c.owe(c.about(e.JID, parseJID(e.Action.GetLidJID()), chat.Update{Name: valid(name)}))
+		return c.commitOrKeep(c.updateTask(e.JID, parseJID(e.Action.GetLidJID()), chat.Update{Name: valid(name)}))
 	case *events.PushName:
 		if e.Message != nil { // those from history are reported together
-			return c.owe(c.about(e.JID, e.JIDAlt, chat.Update{PushName: valid(e.NewPushName)}))
+			return c.commitOrKeep(c.updateTask(e.JID, e.JIDAlt, chat.Update{PushName: valid(e.NewPushName)}))
 		}
 	case *events.BusinessName:
-		return c.owe(c.about(e.JID, types.EmptyJID, chat.Update{PushName: valid(e.NewBusinessName)}))
+		return c.commitOrKeep(c.updateTask(e.JID, types.EmptyJID, chat.Update{PushName: valid(e.NewBusinessName)}))
 	case *events.GroupInfo:
 		c.groupChanged(e.JID)
 	case *events.JoinedGroup:
@@ -50,18 +50,19 @@ func (c *connection) handleNews(event any) bool {
 		case appstate.WAPatchCriticalBlock: // has the account's name
 			c.stayUnavailable()
 		case appstate.WAPatchCriticalUnblockLow: // has the address book
-			c.chores.add("store the address book", c.takeAddressBook)
+			c.jobs.add("store the address book", c.takeAddressBook)
 		}
 	case *events.AppStateSyncError:
-		c.chores.add("repair "+string(e.Name), func(ctx context.Context) error { return c.repair(ctx, e) })
+		c.jobs.add("repair "+string(e.Name), func(ctx context.Context) error { return c.repair(ctx, e) })
 	}
 	return true
 }
 
-// about returns the task that reports u of the person or group j.
-func (c *connection) about(j, hint types.JID, u chat.Update) task {
+// updateTask returns the task that reports u of the person or group j.
+func (c *connection) updateTask(j, hint types.JID, u chat.Update) task {
 	return func(ctx context.Context) error {
-		if u.Address = c.link.people.address(ctx, j, hint); u.Address.IsZero() {
+		u.Address = c.link.people.address(ctx, j, hint)
+		if u.Address.IsZero() {
 			return nil
 		}
 		return c.handler.Update(ctx, []chat.Update{u})

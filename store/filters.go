@@ -13,7 +13,7 @@ const (
 	shortCost      = 600  // the same for a prefix of up to shortPrefix letters, which has many
 	mergeCost      = 1000 // having the index merge all uses of a prefix
 	shortPrefix    = 3
-	// A clue that passes one candidate in commonYield or more is common. The
+	// A filter that passes one candidate in commonYield or more is common. The
 	// index is slow to skip through a common token, so asking costs more.
 	commonYield  = 8
 	commonFactor = 32
@@ -34,11 +34,11 @@ type candidate struct {
 	written string // as it was before that
 }
 
-// A clue is one thing that a message must satisfy. At first the index is asked
-// about one clue only, and holds decides among the candidates, which is
-// quickest for whatever is common. A clue that keeps turning candidates down is
-// sharpened: the index is asked more about it, in up to two steps.
-type clue struct {
+// A filter is one thing that a message must satisfy. At first the index is asked
+// about one filter only, and holds decides among the candidates, which is
+// quickest for whatever is common. A filter that keeps turning candidates down is
+// refined: the index is asked more about it, in up to two steps.
+type filter struct {
 	holds    func(candidate) bool
 	length   int      // of its text
 	exact    []string // FTS5 expressions, all of which must match
@@ -49,12 +49,12 @@ type clue struct {
 	misses   int      // since the question last changed
 }
 
-// follow returns the newest rows between low and high that satisfy every clue.
+// matchRows returns the newest rows between low and high that satisfy every filter.
 // If it runs out of misses, stoppedAt is the last row that it looked at.
-func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, stoppedAt int64, err error) {
+func (tx *Tx) matchRows(filters []*filter, low, high int64, limit int) (rows []int64, stoppedAt int64, err error) {
 	misses := 0
 	for {
-		var blunt *clue
+		var toRefine *filter
 		seen, hits := 0, 0
 		err := tx.each(func(s scanner) (bool, error) {
 			m, err := scanCandidate(s)
@@ -63,35 +63,36 @@ func (tx *Tx) follow(clues []*clue, low, high int64, limit int) (rows []int64, s
 			}
 			high = m.row
 			seen++
-			if satisfies(m, clues) {
+			if satisfies(m, filters) {
 				rows = append(rows, m.row)
 				hits++
 				return len(rows) < limit, nil
 			}
-			if misses++; misses > maxMisses+commonYield*len(rows) {
+			misses++
+			if misses > maxMisses+commonYield*len(rows) {
 				stoppedAt = m.row
 				return false, nil
 			}
-			blunt = worthSharpening(clues, seen, (limit-len(rows))*seen/max(hits, 1))
-			return blunt == nil, nil
+			toRefine = worthRefining(filters, seen, (limit-len(rows))*seen/max(hits, 1))
+			return toRefine == nil, nil
 		}, `SELECT search.rowid, m.chat, m.text, m.media_name FROM search(?) CROSS JOIN messages m ON m.seq = `+seqOfMatch+`
 			WHERE search.rowid > ? AND search.rowid < ? AND `+unexpired+` ORDER BY search.rowid DESC`,
-			expression(clues), low, high, time.Now().Unix())
-		if err != nil || blunt == nil {
+			expression(filters), low, high, time.Now().Unix())
+		if err != nil || toRefine == nil {
 			return rows, stoppedAt, err
 		}
-		if possible, err := tx.sharpen(blunt); err != nil || !possible {
+		if possible, err := tx.refine(toRefine); err != nil || !possible {
 			return rows, 0, err
 		}
-		for _, c := range clues {
+		for _, c := range filters {
 			c.misses = 0
 		}
 	}
 }
 
-func expression(clues []*clue) string {
+func expression(filters []*filter) string {
 	var terms []string
-	for _, c := range clues {
+	for _, c := range filters {
 		terms = append(terms, c.asked...)
 	}
 	if len(terms) == 0 {
@@ -108,9 +109,9 @@ func scanCandidate(s scanner) (m candidate, err error) {
 	return m, err
 }
 
-func satisfies(m candidate, clues []*clue) bool {
+func satisfies(m candidate, filters []*filter) bool {
 	ok := true
-	for _, c := range clues {
+	for _, c := range filters {
 		if !c.holds(m) {
 			c.misses++
 			ok = false
@@ -119,10 +120,10 @@ func satisfies(m candidate, clues []*clue) bool {
 	return ok
 }
 
-// worthSharpening returns the clue that misses most, among those whose next
+// worthRefining returns the filter that misses most, among those whose next
 // step costs less than the candidates that seem to lie ahead.
-func worthSharpening(clues []*clue, seen, ahead int) (worst *clue) {
-	for _, c := range clues {
+func worthRefining(filters []*filter, seen, ahead int) (worst *filter) {
+	for _, c := range filters {
 		cost := c.cost
 		if (seen-c.misses)*commonYield >= seen {
 			cost *= commonFactor
@@ -135,7 +136,7 @@ func worthSharpening(clues []*clue, seen, ahead int) (worst *clue) {
 }
 
 // ask puts to the index all of c that is cheap: a prefix goes as its head.
-func (c *clue) ask() {
+func (c *filter) ask() {
 	c.asked = slices.Clone(c.exact)
 	for _, prefix := range c.prefixes {
 		if word, long := strings.CutPrefix(prefix, wordMark); long {
@@ -144,10 +145,10 @@ func (c *clue) ask() {
 	}
 }
 
-// sharpen takes c's next step, and reports whether anything can still match.
+// refine takes c's next step, and reports whether anything can still match.
 // The first names the tokens that each prefix starts. Where those are too many,
 // the second leaves the prefix to the index.
-func (tx *Tx) sharpen(c *clue) (possible bool, err error) {
+func (tx *Tx) refine(c *filter) (possible bool, err error) {
 	c.steps++
 	c.cost = 0
 	var open []string

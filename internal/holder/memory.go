@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// restAfter is how long the holder must have been quiet to count as resting.
-	restAfter = 2 * time.Second
+	// idleAfter is how long the holder must have been quiet to count as idle.
+	idleAfter = 2 * time.Second
 	// quietBytes is more than the hub's clock allocates in that time.
 	quietBytes = 256 << 10
 )
@@ -31,7 +31,7 @@ func returnMemory(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(restAfter):
+		case <-time.After(idleAfter):
 		}
 	}
 }

@@ -21,30 +21,30 @@ import (
 	"whatsapp-channel/waclient"
 )
 
-// A term is one process's time as the holder, for one account. A new pairing
-// ends it like any other departure, and the next term opens the new account.
-type term struct {
+// A server is what a process runs while it is the holder, for one account. A new
+// pairing ends it like any other departure, and the next server opens the new account.
+type server struct {
 	env  ops.Env
 	stop context.CancelFunc
 	done chan struct{}
 }
 
-// begin opens everything and starts to serve. It owns the lock from here on.
-func begin(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *term, err error) {
+// startServer opens everything and starts to serve. It owns the lock from here on.
+func startServer(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *server, err error) {
 	ctx, stop := context.WithCancel(context.Background())
-	t := &term{env: ops.Env{Dir: dir, Gate: access.Open(dir), Log: log}, stop: stop, done: make(chan struct{})}
+	s := &server{env: ops.Env{Dir: dir, Gate: access.Open(dir), Log: log}, stop: stop, done: make(chan struct{})}
 	release := func() {
 		stop()
-		if t.env.DB != nil {
-			t.env.DB.Close()
+		if s.env.DB != nil {
+			s.env.DB.Close()
 		}
-		if t.env.Link != nil {
-			t.env.Link.Close()
+		if s.env.Link != nil {
+			s.env.Link.Close()
 		}
 		_ = lock.Unlock() // exiting frees it in any case
-		close(t.done)
+		close(s.done)
 	}
-	listener, err := t.open(ctx)
+	listener, err := s.open(ctx)
 	if err != nil {
 		release()
 		return nil, err
@@ -53,19 +53,19 @@ func begin(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *term, err er
 	go func() {
 		defer release()
 		var clients sync.WaitGroup
-		clients.Go(func() { t.accept(ctx, listener, &clients) })
+		clients.Go(func() { s.accept(ctx, listener, &clients) })
 		clients.Go(func() { returnMemory(ctx) })
-		if err := t.env.Hub.Run(ctx); err != nil && !errors.Is(err, waclient.ErrPaired) {
+		if err := s.env.Hub.Run(ctx); err != nil && !errors.Is(err, waclient.ErrPaired) {
 			log.Error("the link has stopped", "err", err)
 		}
 		stop()
 		clients.Wait()
 	}()
-	return t, nil
+	return s, nil
 }
 
-func (t *term) open(ctx context.Context) (_ net.Listener, err error) {
-	env := &t.env
+func (s *server) open(ctx context.Context) (_ net.Listener, err error) {
+	env := &s.env
 	if env.Link, err = waclient.Open(ctx, env.Dir, env.Log); err != nil {
 		return nil, err
 	}
@@ -78,26 +78,26 @@ func (t *term) open(ctx context.Context) (_ net.Listener, err error) {
 	return listen(env.Dir)
 }
 
-func (t *term) over() bool {
+func (s *server) stopped() bool {
 	select {
-	case <-t.done:
+	case <-s.done:
 		return true
 	default:
 		return false
 	}
 }
 
-func (t *term) end(linger time.Duration) {
-	if t.env.Link.Status().Ready {
+func (s *server) shutDown(linger time.Duration) {
+	if s.env.Link.Status().Ready {
 		ctx, cancel := context.WithTimeout(context.Background(), linger)
-		_ = t.env.Hub.Outbox.Drain(ctx) // what is left waits for the next holder
+		_ = s.env.Hub.Outbox.Drain(ctx) // what is left waits for the next holder
 		cancel()
 	}
-	t.stop()
-	<-t.done
+	s.stop()
+	<-s.done
 }
 
-func (t *term) accept(ctx context.Context, listener net.Listener, clients *sync.WaitGroup) {
+func (s *server) accept(ctx context.Context, listener net.Listener, clients *sync.WaitGroup) {
 	context.AfterFunc(ctx, func() { listener.Close() })
 	for ctx.Err() == nil {
 		conn, err := listener.Accept()
@@ -105,14 +105,14 @@ func (t *term) accept(ctx context.Context, listener net.Listener, clients *sync.
 			time.Sleep(redial) // closed, or out of descriptors for the moment
 			continue
 		}
-		clients.Go(func() { t.serve(ctx, newWire(conn)) })
+		clients.Go(func() { s.serve(ctx, newWire(conn)) })
 	}
 }
 
-// serve answers one client until it goes or the term ends.
-func (t *term) serve(term context.Context, w *wire) {
+// serve answers one client until it goes or the server ends.
+func (s *server) serve(serving context.Context, w *wire) {
 	defer w.Close()
-	defer context.AfterFunc(term, func() { w.Close() })()
+	defer context.AfterFunc(serving, func() { w.Close() })()
 	hello, err := w.receive()
 	if err != nil {
 		return
@@ -120,13 +120,13 @@ func (t *term) serve(term context.Context, w *wire) {
 	var stream <-chan session.Event
 	greeting := frame{Protocol: protocol, PID: os.Getpid()}
 	if hello.Protocol == protocol && hello.Profile != nil {
-		if stream, err = t.env.Hub.Attach(*hello.Profile, hello.Cursor); err != nil {
+		if stream, err = s.env.Hub.Attach(*hello.Profile, hello.Cursor); err != nil {
 			greeting.Error = chat.AsError(err)
 		}
 	}
 	w.send(greeting)
 
-	ctx, withdraw := context.WithCancelCause(term)
+	ctx, withdraw := context.WithCancelCause(serving)
 	var work sync.WaitGroup
 	work.Go(func() {
 		for {
@@ -139,15 +139,15 @@ func (t *term) serve(term context.Context, w *wire) {
 		}
 	})
 	if hello.Protocol == protocol && err == nil {
-		t.takeCalls(ctx, w, hello.Caller, &work)
+		s.takeCalls(ctx, w, hello.Caller, &work)
 	}
 	// A session and its calls outlive their holder: they end only if it is the one that left.
-	why := term.Err()
+	why := serving.Err()
 	if why == nil {
 		why = hub.ErrWithdrawn
 		if stream != nil {
-			if err := t.env.Hub.Detach(stream); err != nil {
-				t.env.Log.Error("cannot end a session", "err", err)
+			if err := s.env.Hub.Detach(stream); err != nil {
+				s.env.Log.Error("cannot end a session", "err", err)
 			}
 		}
 	}
@@ -156,7 +156,7 @@ func (t *term) serve(term context.Context, w *wire) {
 	work.Wait()
 }
 
-func (t *term) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *sync.WaitGroup) {
+func (s *server) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *sync.WaitGroup) {
 	var running sync.Map // call id to the function that withdraws it
 	for {
 		f, err := w.receive()
@@ -164,7 +164,7 @@ func (t *term) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *
 		case err != nil:
 			return
 		case f.Wrote > 0:
-			t.env.Hub.Wrote(caller.Session, f.Wrote)
+			s.env.Hub.Wrote(caller.Session, f.Wrote)
 		case f.Withdraw:
 			if withdraw, ok := running.Load(f.Call); ok {
 				withdraw.(context.CancelCauseFunc)(hub.ErrWithdrawn)
@@ -174,7 +174,8 @@ func (t *term) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *
 			running.Store(f.Call, withdraw)
 			work.Go(func() {
 				// A call that was cut short gets no answer, so it is put to the next holder.
-				if answer := t.run(ctx, caller, f); ctx.Err() == nil {
+				answer := s.run(ctx, caller, f)
+				if ctx.Err() == nil {
 					w.send(answer)
 				}
 				running.Delete(f.Call)
@@ -184,7 +185,7 @@ func (t *term) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *
 	}
 }
 
-func (t *term) run(ctx context.Context, caller hub.Caller, f frame) frame {
+func (s *server) run(ctx context.Context, caller hub.Caller, f frame) frame {
 	answer := frame{Call: f.Call}
 	op := ops.Named(f.Op)
 	if op == nil || op.Place == ops.Locally {
@@ -192,7 +193,7 @@ func (t *term) run(ctx context.Context, caller hub.Caller, f frame) frame {
 		return answer
 	}
 	caller.Call, caller.Shown = f.Call, f.Shown
-	result, err := op.Run(ctx, t.env, caller, f.Args)
+	result, err := op.Run(ctx, s.env, caller, f.Args)
 	if err == nil {
 		answer.Result, err = json.Marshal(result)
 	}
