@@ -130,6 +130,9 @@ type serverEntry struct {
 func (d *Desk) skipFirstRun() serverEntry {
 	d.t.Helper()
 	path := filepath.Join(d.w.Home, ".claude.json")
+	// A running claude takes this lock, and would otherwise write over the change.
+	d.wait("the lock on "+path, func() bool { return os.Mkdir(path+".lock", 0o700) == nil })
+	defer os.Remove(path + ".lock")
 	data, _ := os.ReadFile(path) // a missing file has no server
 	var state object
 	var known struct{ MCPServers map[string]serverEntry }
@@ -184,15 +187,33 @@ func (d *Desk) WaitScreen(text string) {
 }
 
 // Type enters one line of less than the screen's width: a prompt or a command.
+// Claude Code empties its input line while it changes conversations, so a line
+// that has vanished without effect is typed again.
 func (d *Desk) Type(line string) {
 	d.t.Helper()
-	typed := func() bool { return strings.Contains(d.Screen(), "─\n"+inputSign+" "+line) }
-	d.Press(eraseLine) // Esc can put the last prompt back
-	d.Press(Key(line))
-	// An Enter that came with the text would count as part of a paste.
-	d.wait(fmt.Sprintf("%q in the input line", line), typed)
-	d.Press(Enter)
-	d.wait(fmt.Sprintf("%q to be taken", line), func() bool { return d.hasExited() || !typed() })
+	before := len(d.Hooks())
+	tookEffect := func() bool {
+		submitted := slices.ContainsFunc(d.Hooks()[before:], func(h Hook) bool { return h.Event == "UserPromptSubmit" })
+		return submitted || strings.HasPrefix(line, "/") || strings.Contains(d.Screen(), busySign)
+	}
+	var pressed time.Time
+	var entered bool
+	d.wait(fmt.Sprintf("%q to be taken", line), func() bool {
+		shown := strings.Contains(d.Screen(), "─\n"+inputSign+" "+line)
+		overdue := time.Since(pressed) > pressEvery
+		switch {
+		case entered && (d.hasExited() || !shown && tookEffect()):
+			return true
+		case shown && (!entered || overdue): // an Enter that came with the text would count as part of a paste
+			_, _ = d.terminal.WriteString(string(Enter)) // a second one may find claude gone
+			pressed, entered = time.Now(), true
+		case overdue:
+			d.Press(eraseLine) // Esc can put the last prompt back
+			d.Press(Key(line))
+			pressed, entered = time.Now(), false
+		}
+		return false
+	})
 }
 
 // Press sends a key.

@@ -20,12 +20,13 @@ var recordedEvents = []string{
 
 // A Hook is one event that Claude Code gave to its hooks.
 type Hook struct {
-	Event     string `json:"hook_event_name"`
-	SessionID string `json:"session_id"`
-	PromptID  string `json:"prompt_id"`
-	AgentID   string `json:"agent_id"` // set in a subagent
-	Tool      string `json:"tool_name"`
-	JSON      string `json:"-"` // the whole event
+	Event      string `json:"hook_event_name"`
+	SessionID  string `json:"session_id"`
+	PromptID   string `json:"prompt_id"`
+	AgentID    string `json:"agent_id"` // set in a subagent
+	Tool       string `json:"tool_name"`
+	Transcript string `json:"transcript_path"`
+	JSON       string `json:"-"` // the whole event
 }
 
 // recorder returns settings that append each event to a file, as a line.
@@ -70,8 +71,22 @@ func (d *Desk) WaitIdle() Hook {
 	end := d.nextHook("the end of a turn", func(h Hook) bool {
 		return h.AgentID == "" && slices.Contains([]string{"Stop", "StopFailure", "Interrupt"}, h.Event)
 	})
-	d.wait("the hooks to finish", func() bool { return !strings.Contains(d.Screen(), busySign) })
+	d.WaitReady()
 	return end
+}
+
+// WaitReady waits until the screen shows no turn, and so its hooks have finished.
+func (d *Desk) WaitReady() {
+	d.t.Helper()
+	d.wait("the turn and its hooks to finish", func() bool { return !strings.Contains(d.Screen(), busySign) })
+}
+
+// Transcript returns the file that Claude Code keeps of its current conversation.
+// It is written a moment after the events.
+func (d *Desk) Transcript() string {
+	hooks := d.Hooks()
+	data, _ := os.ReadFile(hooks[len(hooks)-1].Transcript) // none before the first prompt
+	return string(data)
 }
 
 func (d *Desk) nextHook(what string, match func(Hook) bool) (found Hook) {
