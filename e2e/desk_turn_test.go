@@ -159,6 +159,16 @@ func TestDeskOutlastsTrouble(t *testing.T) {
 	s.wantTold("Stopped after")
 	s.wantSettled()
 
+	t.Log("an answer while the holder does not answer")
+	s.send("count them")
+	s.model.waitAsked()
+	holder.Signal(syscall.SIGSTOP)
+	s.model.say("There are nine.")
+	s.WaitHook("Stop", "There are nine.")
+	s.WaitReady()
+	holder.Signal(syscall.SIGCONT)
+	s.wantTold("There are nine.")
+
 	t.Log("/stop while the disk is full")
 	s.send("ruin it")
 	s.model.waitAsked()

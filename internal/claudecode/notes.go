@@ -146,6 +146,11 @@ func NoteUnheard(dir config.Dir, hook Hook) {
 		kept = []Hook{hook}
 	case "UserPromptSubmit":
 		kept = append(before, hook)
+	case "PreToolUse":
+		if !hook.Denied {
+			return
+		}
+		kept = append(before, hook) // no other hook follows a denial
 	case "Stop", "StopFailure", "Interrupt":
 		kept = append(before, hook)
 		if i := slices.IndexFunc(before, func(h Hook) bool { return h.Event == "UserPromptSubmit" }); i >= 0 && before[i].Pushes == nil {

@@ -33,6 +33,7 @@ type job struct {
 // that fails does not undo the others.
 func (h *Hub) keepTime(ctx context.Context) {
 	jobs := []job{
+		{name: "unheard hooks", do: (*step).catchUpOnHooks},
 		{name: "sessions", do: (*step).tendSessions},
 		{name: "admins and trusted chats", do: (*step).keepPins},
 		{name: "unverified senders", do: (*step).verifySenders},

@@ -32,6 +32,20 @@ func (h *Hub) Hook(ctx context.Context, hook claudecode.Hook) error {
 	})
 }
 
+// catchUpOnHooks follows the hooks that found this holder suspended or too slow to
+// greet them. The last of a turn has no later one to bring it.
+func (st *step) catchUpOnHooks() error {
+	for _, s := range st.sessions.All {
+		if s.HookKey == "" {
+			continue
+		}
+		if err := st.followUnheard(s, s.HookKey); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (st *step) followUnheard(s *session.Session, key string) error {
 	unheard := claudecode.Unheard(st.dir, key)
 	for _, hook := range unheard {
