@@ -1,13 +1,9 @@
 package access
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
-	"strconv"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
@@ -26,7 +22,7 @@ const (
 
 // A File is access.json in the course of an Edit.
 type File struct {
-	object *config.Object
+	doc    *config.Document
 	before *Policy
 
 	// Granting or removing one of these rights forgets whom it was pinned to.
@@ -36,7 +32,7 @@ type File struct {
 // Edit changes access.json in one step, or not at all if change returns an
 // error or the file is not valid. It first writes admins and selfChat at their
 // current values, so that adding a friend neither promotes them nor locks the
-// owner out. Whatever it does not understand stays as it is.
+// owner out. Comments, layout and whatever it does not understand stay as they are.
 func (g *Gate) Edit(change func(*File) error) error {
 	if err := g.dir.Create(); err != nil {
 		return err
@@ -50,42 +46,40 @@ func (g *Gate) Edit(change func(*File) error) error {
 
 	old, err := config.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		old, err = []byte("{}"), nil
-	} else if err == nil {
-		path, err = filepath.EvalSymlinks(path) // replace a link's target, not the link
+		old, err = []byte("{}\n"), nil
 	}
 	f, current := &File{}, g.Policy().facts
 	if err == nil {
-		f.object, current.rules, err = parseRules(path, old)
+		f.doc, current.rules, err = parseRules(path, old)
 	}
 	if err != nil {
 		return chat.Invalid.Errorf("access.json was left as it is. Correct this first: %v", err)
 	}
 	f.before = newPolicy(current)
 
-	f.pinDefaults()
+	f.writeDefaults()
 	if err := change(f); err != nil {
 		return err
 	}
-	if !f.has(keySelfChat) && len(f.items(keyAllowFrom)) == 0 {
+	if !f.has(keySelfChat) && f.doc.Get(keyAllowFrom).Len() == 0 {
 		f.SetSelfChat(false) // removing the last entry must not turn it on
 	}
-	data, err := f.object.Indented()
-	if err == nil && !bytes.Equal(data, old) {
-		err = config.WriteFile(path, data)
-	}
-	if err != nil {
-		return err
+	if f.doc.Changed() {
+		if err := config.WriteThroughLink(path, f.doc.Bytes()); err != nil {
+			return err
+		}
 	}
 	g.Policy() // keeps the copy, in case this process is the only one and now ends
 	return g.unpin(f.unpinAdmins, f.unpinTrusted)
 }
 
-func (f *File) pinDefaults() {
+func (f *File) writeDefaults() {
 	p := f.before
 	if !f.has(keyAdmins) {
-		f.setItems(keyAdmins, nil)
-		f.add(keyAdmins, distinct(slices.Clone(p.rules.admins))...)
+		admins := f.ensureList(keyAdmins)
+		for _, j := range distinct(slices.Clone(p.rules.admins)) {
+			admins.Append(chat.AddressOf(j).String())
+		}
 	}
 	// While an entry may yet turn out to be the account, selfChat has no value to
 	// write: false would lock the owner out.
@@ -93,7 +87,7 @@ func (f *File) pinDefaults() {
 	if !f.has(keySelfChat) && !undecided {
 		f.SetSelfChat(p.personal)
 		if !f.has(keyRequireMention) && p.requireMention && !p.personal {
-			f.setFlag(keyRequireMention, true) // its default would now follow selfChat
+			f.doc.Set(keyRequireMention, true) // its default would now follow selfChat
 		}
 	}
 }
@@ -113,22 +107,22 @@ func (f *File) Allow(j chat.JID, right Right) error {
 	case err != nil:
 		return err
 	case right == Read:
-		if !f.is(keyReadChats, allChats) {
-			f.list(keyReadChats, j)
+		if !f.doc.Get(keyReadChats).Is(allChats) {
+			f.addToList(keyReadChats, j)
 		}
 	case right == Write && j.IsGroup():
 		return f.allowGroup(j)
 	case right == Write:
-		f.list(keyAllowFrom, j)
+		f.addToList(keyAllowFrom, j)
 	case right == Trust:
-		f.list(keyTrustedChats, j)
+		f.addToList(keyTrustedChats, j)
 		f.unpinTrusted = append(f.unpinTrusted, f.before.Spelling(j))
 		return f.Allow(j, Write)
 	case right == Admin && j.IsGroup():
 		return chat.Invalid.Errorf("%s is a group, and only a person can be an admin", j)
 	case right == Admin:
-		f.list(keyAllowFrom, j)
-		f.list(keyAdmins, j)
+		f.addToList(keyAllowFrom, j)
+		f.addToList(keyAdmins, j)
 		f.unpinAdmins = append(f.unpinAdmins, f.before.Spelling(j))
 	default:
 		return chat.Invalid.Errorf("%q is not a right. Use read, write, trusted or admin", right)
@@ -137,16 +131,16 @@ func (f *File) Allow(j chat.JID, right Right) error {
 }
 
 func (f *File) allowGroup(j chat.JID) error {
-	if !f.is(keyAllowGroups, "true") {
-		for _, item := range f.items(keyAllowedGroups) {
+	if !f.doc.Get(keyAllowGroups).Is(true) {
+		for item := range f.doc.Get(keyAllowedGroups).Items() {
 			if other := jidOf(item); other.IsGroup() && other != j {
 				return chat.Invalid.Errorf("turning on allowGroups would also open %s, which is listed in allowedGroups. "+
 					`Set "allowGroups" to true in %s, or first run: whatsapp-channel access remove %[1]s`, other, f.before.dir.Access())
 			}
 		}
 	}
-	f.setFlag(keyAllowGroups, true)
-	f.list(keyAllowedGroups, j)
+	f.doc.Set(keyAllowGroups, true)
+	f.addToList(keyAllowedGroups, j)
 	return nil
 }
 
@@ -157,7 +151,7 @@ func (f *File) Remove(j chat.JID) bool {
 	f.unpinTrusted = append(f.unpinTrusted, f.before.Spelling(j))
 	removed := false
 	for _, key := range []string{keyAllowFrom, keyAdmins, keyAllowedGroups, keyReadChats, keyTrustedChats, keyListenChats} {
-		removed = f.unlist(key, j) || removed
+		removed = f.removeFromList(key, j) || removed
 	}
 	return removed
 }
@@ -165,21 +159,16 @@ func (f *File) Remove(j chat.JID) bool {
 // SetListening says whether everything in a chat is for Claude.
 func (f *File) SetListening(c chat.Address, on bool) {
 	if on {
-		f.list(keyListenChats, c.JID)
+		f.addToList(keyListenChats, c.JID)
 		return
 	}
-	f.unlist(keyListenChats, c.JID)
-	f.unlist(keyListenChats, c.LID)
+	f.removeFromList(keyListenChats, c.JID)
+	f.removeFromList(keyListenChats, c.LID)
 }
 
-// unlist takes j off a list, and reports whether it was there.
-func (f *File) unlist(key string, j chat.JID) bool {
-	items := f.items(key)
-	rest := slices.DeleteFunc(items, f.naming(j))
-	if len(rest) < len(items) {
-		f.setItems(key, rest)
-	}
-	return len(rest) < len(items)
+// removeFromList takes j off a list, and reports whether it was there.
+func (f *File) removeFromList(key string, j chat.JID) bool {
+	return f.doc.Get(key).DeleteItems(f.matching(j))
 }
 
 // RemoveAddress is Remove for both of a person's names.
@@ -192,25 +181,25 @@ func (f *File) RemoveAddress(a chat.Address) bool {
 // list of chats, if there is one.
 func (f *File) SetReadAll(on bool) {
 	if on {
-		f.object.Set(keyReadChats, json.RawMessage(allChats))
+		f.doc.Set(keyReadChats, allChats)
 	} else {
-		f.setItems(keyReadChats, f.items(keyReadChats))
+		f.ensureList(keyReadChats)
 	}
 }
 
 // SetSelfChat says whether the account is the user's personal number.
-func (f *File) SetSelfChat(on bool) { f.setFlag(keySelfChat, on) }
+func (f *File) SetSelfChat(on bool) { f.doc.Set(keySelfChat, on) }
 
-// naming returns a test for the items that stand for j.
-func (f *File) naming(j chat.JID) func(json.RawMessage) bool {
-	return func(item json.RawMessage) bool {
+// matching returns a test for the items that stand for j.
+func (f *File) matching(j chat.JID) func(config.Node) bool {
+	return func(item config.Node) bool {
 		listed := jidOf(item)
 		return listed != "" && f.before.Spelling(listed) == f.before.Spelling(j)
 	}
 }
 
 // jidOf returns what an item names, which is "" if it is not valid.
-func jidOf(item json.RawMessage) chat.JID {
+func jidOf(item config.Node) chat.JID {
 	text, _ := entryText(item)
 	if text == anyone {
 		return anyone
@@ -219,47 +208,21 @@ func jidOf(item json.RawMessage) chat.JID {
 	return j
 }
 
-// list puts j on a list, unless it is there.
-func (f *File) list(key string, j chat.JID) {
-	if !slices.ContainsFunc(f.items(key), f.naming(j)) {
-		f.add(key, j)
+// addToList puts j on a list, unless it is there.
+func (f *File) addToList(key string, j chat.JID) {
+	list := f.ensureList(key)
+	if !list.Contains(f.matching(j)) {
+		list.Append(chat.AddressOf(j).String())
 	}
 }
 
-func (f *File) add(key string, jids ...chat.JID) {
-	items := f.items(key)
-	for _, j := range jids {
-		items = append(items, strconv.AppendQuote(nil, chat.AddressOf(j).String())) // a JID needs no escapes
+// ensureList returns the list under key. It puts an empty one in the place of
+// anything else, which in a valid file is nothing, null or "all".
+func (f *File) ensureList(key string) config.Node {
+	if !f.doc.Get(key).IsList() {
+		f.doc.Set(key, []string{})
 	}
-	f.setItems(key, items)
+	return f.doc.Get(key)
 }
 
-func (f *File) items(key string) []json.RawMessage {
-	var items []json.RawMessage
-	raw, _ := f.object.Get(key)
-	_ = json.Unmarshal(raw, &items) // the file is valid, so anything else is absent or "all"
-	return items
-}
-
-func (f *File) setItems(key string, items []json.RawMessage) {
-	list := []byte{'['}
-	for i, item := range items {
-		if i > 0 {
-			list = append(list, ',')
-		}
-		list = append(list, item...)
-	}
-	f.object.Set(key, append(list, ']'))
-}
-
-func (f *File) setFlag(key string, on bool) { f.object.Set(key, strconv.AppendBool(nil, on)) }
-
-func (f *File) has(key string) bool {
-	_, ok := f.object.Get(key)
-	return ok
-}
-
-func (f *File) is(key, value string) bool {
-	raw, _ := f.object.Get(key)
-	return string(raw) == value
-}
+func (f *File) has(key string) bool { return f.doc.Get(key).Exists() }

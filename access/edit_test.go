@@ -74,6 +74,25 @@ func TestEdit(t *testing.T) {
 	}
 }
 
+func TestCommentsGrantNothingAndOutlastAnEdit(t *testing.T) {
+	const start = "{\n\t\"admins\": [], /* \"ANN\" */\n\t\"selfChat\": false,\n\t\"allowFrom\": [\n\t\t\"ANN\", // my sister\n\t\t// \"BOB\",\n"
+	const end = "\t],\n}\n"
+	g := gateWith(t, start+end)
+	if p := g.Policy(); p.Halted() != nil || !p.Admit(from(ann)).Allowed || p.Admit(from(bob)).Allowed || p.IsAdminChat(ann) {
+		t.Error(p.Summary())
+	}
+	wantText := func(want string) {
+		t.Helper()
+		if data, _ := os.ReadFile(g.dir.Access()); !bytes.Equal(data, spell(want)) {
+			t.Errorf("the file is\n%s", data)
+		}
+	}
+	must(t, g.Edit(allowing(bob, Write)))
+	wantText(start + "\t\t\"BOB\",\n" + end)
+	must(t, g.Edit(removing(bob)))
+	wantText(start + end)
+}
+
 func TestARefusedEditTouchesNothing(t *testing.T) {
 	for _, c := range []struct {
 		file   string

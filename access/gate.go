@@ -38,7 +38,7 @@ type Gate struct {
 	facts       facts
 	policy      *Policy // made from facts; nil after they change
 	rules, pins watchedFile
-	unkept      bool // the copy on disk lags behind facts.rules
+	copyIsStale bool // the copy on disk lags behind facts.rules
 }
 
 // Open returns the gate of a state folder. It reads nothing yet.
@@ -137,21 +137,21 @@ func (g *Gate) load(data []byte, err error) {
 	g.facts.exists = !errors.Is(err, fs.ErrNotExist)
 	if err == nil || !g.facts.exists {
 		g.facts.rules, g.facts.problem = r, nil
-		g.unkept = g.keep(data) != nil
+		g.copyIsStale = g.saveLastValid(data) != nil
 		return
 	}
 	g.facts.problem = err
 	// Another process may have seen a later valid file than this one has.
-	if kept, err := config.ReadFile(g.dir.Join(lastValidName)); err == nil && !g.unkept {
+	if kept, err := config.ReadFile(g.dir.Join(lastValidName)); err == nil && !g.copyIsStale {
 		if _, r, err := parseRules(g.dir.Access(), kept); err == nil {
 			g.facts.rules = r
 		}
 	}
 }
 
-// keep saves a copy of a valid file. For nil, which stands for no file, it
+// saveLastValid saves a copy of a valid file. For nil, which stands for no file, it
 // removes the copy, so that a later mistake cannot bring old rights back.
-func (g *Gate) keep(data []byte) error {
+func (g *Gate) saveLastValid(data []byte) error {
 	path := g.dir.Join(lastValidName)
 	if kept, _ := config.ReadFile(path); bytes.Equal(kept, data) {
 		return nil

@@ -2,9 +2,9 @@ package access
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,8 +27,8 @@ const (
 	keyFileRoots      = "fileRoots"
 	keyPaused         = "paused"
 
-	anyone   = "*"     // in allowFrom
-	allChats = `"all"` // as the value of readChats
+	anyone   = "*"   // in allowFrom
+	allChats = "all" // as the value of readChats
 
 	// maxWarnings keeps get_status readable when a whole list is wrong.
 	maxWarnings = 20
@@ -56,20 +56,20 @@ type rules struct {
 // A reader collects rules from a file, and keeps the first error.
 type reader struct {
 	rules
-	file *config.Object
-	err  error
+	members map[string]config.Node
+	err     error
 }
 
-func parseRules(path string, data []byte) (*config.Object, rules, error) {
-	file, err := config.ParseObject(path, data)
+func parseRules(path string, data []byte) (*config.Document, rules, error) {
+	file, err := config.ParseDocument(path, data)
 	if err != nil {
 		return nil, rules{}, err
 	}
-	r := reader{file: file}
-	for _, key := range file.Keys() {
+	r := reader{members: maps.Collect(file.Members())}
+	for key := range file.Members() {
 		r.read(key)
 	}
-	r.allowForTypos()
+	r.restrictForTypos(file)
 	if r.err != nil {
 		return nil, rules{}, r.err
 	}
@@ -77,9 +77,8 @@ func parseRules(path string, data []byte) (*config.Object, rules, error) {
 }
 
 func (r *reader) read(key string) {
-	raw, _ := r.file.Get(key)
 	// A null may pass for absent only where absent grants the least.
-	if string(raw) == "null" && slices.Contains([]string{keyAllowGroups, keyAllowedGroups, keyReadChats, keyTrustedChats, keyListenChats, keyFileRoots}, key) {
+	if r.members[key].IsNull() && slices.Contains([]string{keyAllowGroups, keyAllowedGroups, keyReadChats, keyTrustedChats, keyListenChats, keyFileRoots}, key) {
 		return
 	}
 	switch key {
@@ -92,7 +91,8 @@ func (r *reader) read(key string) {
 	case keyAllowedGroups:
 		r.groups = r.jids(key, r.list(key))
 	case keyReadChats:
-		if r.readAll = string(raw) == allChats; !r.readAll {
+		r.readAll = r.members[key].Is(allChats)
+		if !r.readAll {
 			r.readChats = r.jids(key, r.list(key))
 		}
 	case keyTrustedChats:
@@ -116,16 +116,16 @@ func (r *reader) read(key string) {
 	}
 }
 
-// allowForTypos settles the defaults that an unknown key may have been meant to
+// restrictForTypos settles the defaults that an unknown key may have been meant to
 // narrow. Each takes the value that grants the least.
-func (r *reader) allowForTypos() {
+func (r *reader) restrictForTypos(file *config.Document) {
 	unknown := false
-	for _, key := range r.file.Keys() {
+	for key := range file.Members() {
 		if slices.Contains(knownKeys, key) {
 			continue
 		}
 		unknown = true
-		meant := config.Meant(key, knownKeys)
+		meant := config.IntendedKey(key, knownKeys)
 		if r.has(meant) {
 			continue
 		}
@@ -153,38 +153,35 @@ func (r *reader) allowForTypos() {
 	}
 }
 
-func (r *reader) has(key string) bool {
-	_, ok := r.file.Get(key)
-	return ok
-}
+func (r *reader) has(key string) bool { return r.members[key].Exists() }
 
 func (r *reader) warn(key, format string, args ...any) {
 	if len(r.warnings) <= maxWarnings {
-		r.warnings = append(r.warnings, r.file.Errorf(key, format, args...).Error())
+		r.warnings = append(r.warnings, r.members[key].Errorf(format, args...).Error())
 	}
 }
 
 func (r *reader) fail(key, want string) {
 	if r.err == nil {
-		r.err = r.file.Errorf(key, "%s must be %s", key, want)
+		r.err = r.members[key].Errorf("%s must be %s", key, want)
 	}
 }
 
 func (r *reader) flag(key string) bool {
-	raw, _ := r.file.Get(key)
-	if string(raw) != "true" && string(raw) != "false" {
+	value := r.members[key]
+	if !value.Is(true) && !value.Is(false) {
 		r.fail(key, "true or false, without quotes")
 	}
-	return string(raw) == "true"
+	return value.Is(true)
 }
 
 func (r *reader) list(key string) []string {
-	raw, _ := r.file.Get(key)
-	var items []json.RawMessage
-	valid := raw[0] == '[' && json.Unmarshal(raw, &items) == nil
-	entries := make([]string, len(items))
-	for i := 0; valid && i < len(items); i++ {
-		entries[i], valid = entryText(items[i])
+	var entries []string
+	valid := r.members[key].IsList()
+	for item := range r.members[key].Items() {
+		text, ok := entryText(item)
+		entries = append(entries, text)
+		valid = valid && ok
 	}
 	switch {
 	case valid:
@@ -203,12 +200,13 @@ func (r *reader) list(key string) []string {
 
 // entryText returns a list's item if it is a string, or digits without quotes.
 // Those never pass through a float, which would round them.
-func entryText(item json.RawMessage) (text string, ok bool) {
-	if item[0] == '"' {
-		err := json.Unmarshal(item, &text)
+func entryText(item config.Node) (text string, ok bool) {
+	raw := string(item.JSON())
+	if raw[0] == '"' {
+		err := item.Decode(&text)
 		return text, err == nil
 	}
-	return string(item), strings.Trim(string(item), "0123456789") == ""
+	return raw, strings.Trim(raw, "0123456789") == ""
 }
 
 func (r *reader) jids(key string, entries []string) []chat.JID {

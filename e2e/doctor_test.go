@@ -82,7 +82,7 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	}
 	logged("2027-01-01", "skipped: channels feature is not currently available")
 	logged("2027-01-02", "skipped: server whatsapp not in --channels list for this session")
-	w.SetAccess("{\n\"allowFrom\": [],\n}")
+	w.SetAccess("{\n\"allowFrom\": [],\n,}")
 	w.SetConfig(`{"transcribe": {"command": ["no-such-engine", "--key", "hunter2", "{wav}"]}, "agent": {"command": "no-such-agent"}}`)
 	registerByHand(t, w, "/gone/whatsapp-channel", "")
 	settings := plant(t, w, ".claude/settings.json", `{"env": {"DISABLE_TELEMETRY": "1", "KEY": "hunter2"}}`)
@@ -106,4 +106,13 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	}
 	wantDiagnosis(t, w, "broken access.json: nobody may write", "warning access.json: allowFrm", "broken config.json: line 1", "broken link: whatsapp-channel pair",
 		"broken registration: another state folder", "broken variables: DO_NOT_TRACK (in this shell)", "ok Claude's log: ")
+}
+
+func TestDoctorReportsARootThatTheAgentRefuses(t *testing.T) {
+	w := start(t)
+	w.MustRun("setup", "--yes", "--client", "cursor")
+	for root, want := range map[string]string{"~": "home folder", string(w.Dir): "state folder", "~/gone": "missing"} {
+		w.SetConfig(fmt.Sprintf(`{"agent": {"root": %q}}`, root))
+		wantDiagnosis(t, w, "broken agent: "+want)
+	}
 }

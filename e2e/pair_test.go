@@ -146,7 +146,7 @@ func TestCtrlCDuringTheFirstSyncAndThenAnotherAccount(t *testing.T) {
 }
 
 func TestPairingSaysWhyItCannotLink(t *testing.T) {
-	w := start(t, watest.Unpaired(), watest.Access(`{"readChats": "all",}`))
+	w := start(t, watest.Unpaired(), watest.Access(`{"readChats": all}`))
 	wantIn(t, finish(t, w.Spawn("pair", "--no-open"), 1), "access.json, line 1")
 
 	w.SetAccess(`{}`)

@@ -117,10 +117,27 @@ func TestSetupWithoutATerminal(t *testing.T) {
 
 	const commented, cut = "{\n  // mine\n  \"model\": \"opus\"\n}\n", `{"mcpServers": {`
 	settings, state := plant(t, w, ".claude/settings.json", commented), plant(t, w, ".claude.json", cut)
-	wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "line 2", "claude mcp add-json", `"PreToolUse": [`, "mcp__whatsapp__reply")
+	wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "has a comment", "claude mcp add-json", `"PreToolUse": [`, "mcp__whatsapp__reply")
 	wantText(t, settings, commented)
 	wantText(t, state, cut)
 	wantGone(t, w.Home, "claude-ran")
+}
+
+func TestHooksInSettingsThatClaudeIgnoresAreNotCalledInstalled(t *testing.T) {
+	w := start(t)
+	claude := installReal(t, w, clients.Claude)
+	w.MustRun("setup", "--yes")
+	installed := strings.TrimSpace(textOf(w.Home, ".claude", "settings.json"))
+	for _, text := range []string{"// mine\n" + installed, strings.TrimSuffix(installed, "}") + ",}"} {
+		settings := plant(t, w, ".claude/settings.json", text)
+		run := w.Launch(claude.Command("-p", "hello"))
+		finish(t, run, 0)
+		wantIn(t, run.Stderr(), "These settings did not load")
+		wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "Claude Code ignores this whole file")
+		// The test bed sets a variable that keeps claude off the network.
+		wantDiagnosis(t, w, "warning hooks: Claude Code ignores this whole file", "broken variables: NONESSENTIAL_TRAFFIC")
+		wantText(t, settings, text)
+	}
 }
 
 func TestSetupWithTheWrongAdmin(t *testing.T) {
@@ -193,7 +210,7 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 func TestSetupForOtherClients(t *testing.T) {
 	w := start(t)
 	codex := installReal(t, w, clients.Codex)
-	const others, toml = "{\r\n\t\"mcpServers\": {\r\n\t\t\"db\": {\"command\": \"db\"}\r\n\t}\r\n}", "# mine\n"
+	const others, toml = "{\r\n\t// mine\r\n\t\"mcpServers\": {\r\n\t\t\"db\": {\"command\": \"db\"}\r\n\t}\r\n}", "# mine\n"
 	cursor := plant(t, w, ".cursor/mcp.json", others)
 	codexFile := plant(t, w, ".codex/config.toml", toml+textOf(w.Home, ".codex", "config.toml"))
 	before := textOf(codexFile)

@@ -1,8 +1,10 @@
-// Package config knows where the program keeps things and reads config.json.
+// Package config knows where the program keeps things, reads config.json, and
+// reads and edits the JSON files that people edit too.
 package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -101,11 +103,23 @@ func WriteFile(path string, data []byte) error {
 	}
 	defer os.Remove(tmp.Name())
 	_, err = tmp.Write(data)
-	if err := cmp.Or(err, tmp.Sync(), tmp.Close()); err != nil {
+	if err == nil {
+		err = tmp.Sync()
+	}
+	if err := errors.Join(err, tmp.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(tmp.Name(), path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+// WriteThroughLink is WriteFile, except that it replaces a link's target and
+// leaves the link.
+func WriteThroughLink(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return WriteFile(path, data)
 }

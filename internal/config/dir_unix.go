@@ -2,10 +2,7 @@
 
 package config
 
-import (
-	"cmp"
-	"os"
-)
+import "os"
 
 func ownerOnly(dir string) error { return os.Chmod(dir, 0o700) }
 
@@ -15,5 +12,6 @@ func SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(f.Sync(), f.Close())
+	defer f.Close()
+	return f.Sync()
 }

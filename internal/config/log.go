@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -56,7 +55,7 @@ func (l *logFile) Write(line []byte) (int, error) {
 		return 0, err
 	}
 	_, err = f.Write(line)
-	return n, cmp.Or(err, f.Close())
+	return n, errors.Join(err, f.Close())
 }
 
 func (l *logFile) full() bool {

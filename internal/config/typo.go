@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// maxSlips is how many letters may be wrong in a key that is still recognised.
+// maxTypos is how many letters may be wrong in a key that is still recognised.
 // Two swapped letters count as two.
-const maxSlips = 2
+const maxTypos = 2
 
-// Meant returns the known key of which key looks like a misspelling, or "".
-func Meant(key string, known []string) string {
+// IntendedKey returns the known key of which key looks like a misspelling, or "".
+func IntendedKey(key string, known []string) string {
 	key = strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(key))
-	meant, fewest := "", maxSlips+1
+	meant, fewest := "", maxTypos+1
 	for _, k := range known {
-		if len(key) > len(k)+maxSlips {
+		if len(key) > len(k)+maxTypos {
 			continue
 		}
 		if n := editDistance(key, strings.ToLower(k)); n < fewest {
@@ -26,7 +26,7 @@ func Meant(key string, known []string) string {
 
 // UnknownKey says that key is none of the known ones, and what to write.
 func UnknownKey(key string, known []string) string {
-	if meant := Meant(key, known); meant != "" {
+	if meant := IntendedKey(key, known); meant != "" {
 		return fmt.Sprintf("unknown key %.60q: did you mean %q?", key, meant)
 	}
 	return fmt.Sprintf("unknown key %.60q: the keys are %s.", key, strings.Join(known, ", "))

@@ -62,7 +62,7 @@ func (m Machine) registrations() (user *entry, narrower []registration, err erro
 }
 
 func projectClient(folder string) jsonClient {
-	return jsonClient{file: filepath.Join(folder, ".mcp.json"), key: "mcpServers"}
+	return jsonClient{file: filepath.Join(folder, ".mcp.json"), key: "mcpServers", strict: true}
 }
 
 // A Past is what Claude Code and the state folder show of an earlier set-up.
@@ -134,9 +134,9 @@ func claudeRemove(scope string) []string {
 
 func (m Machine) dropFromClaude(r registration) *Change {
 	if r.scope == "project" {
-		return m.keeping(projectClient(r.folder).remove(), r.entry)
+		return m.savingReplaced(projectClient(r.folder).remove(), r.entry)
 	}
-	return m.keeping(&Change{
+	return m.savingReplaced(&Change{
 		File: r.file, Lines: []string{removal}, Obstacle: needs("claude"),
 		ByHand: fmt.Sprintf("In %s, run: %s", r.folder, shellLine(claudeRemove(r.scope)...)),
 		apply: func(ctx context.Context) error {
@@ -146,14 +146,14 @@ func (m Machine) dropFromClaude(r registration) *Change {
 	}, r.entry)
 }
 
-// keeping makes c, which may be nil, first save the entry that it takes out.
-func (m Machine) keeping(c *Change, old *entry) *Change {
+// savingReplaced makes c, which may be nil, first save the entry that it takes out.
+func (m Machine) savingReplaced(c *Change, old *entry) *Change {
 	if c == nil {
 		return nil
 	}
 	apply := c.apply
 	c.apply = func(ctx context.Context) error {
-		if err := m.keep(c.File, old); err != nil {
+		if err := m.saveReplaced(c.File, old); err != nil {
 			return err
 		}
 		return apply(ctx)

@@ -61,7 +61,7 @@ func (m Machine) Register(ctx context.Context, name string) []*Change {
 	}
 	c := client.put(m, old)
 	c.Lines, c.Obstacle = m.describe(old), cmp.Or(err, c.Obstacle)
-	return []*Change{m.keeping(c, old)}
+	return []*Change{m.savingReplaced(c, old)}
 }
 
 // Entry returns the file that one of Clients reads, and the entry for it.
@@ -77,28 +77,25 @@ type jsonClient struct {
 	file string
 	key  string // of the object with the servers
 	kind string // the entry's type, where one is required
+	// strict is set if the client ignores a file with comments or trailing commas.
+	strict bool
 }
 
 func (c jsonClient) find(context.Context) (*entry, error) { return c.read() }
 
 func (c jsonClient) read() (*entry, error) {
-	_, file, err := readJSON(c.file)
-	if err != nil {
+	file, err := readJSON(c.file)
+	if err != nil || c.strict && !file.IsStrict() {
 		return nil, err
 	}
-	servers, err := file.Child(c.key)
-	if err != nil {
-		return nil, err
-	}
-	raw, _ := servers.Get(serverName)
-	return entryOf(raw), nil
+	return entryOf(file.Get(c.key).Get(serverName).JSON()), nil
 }
 
-func (c jsonClient) edit(m Machine) func(*config.Object) error {
-	return func(file *config.Object) error {
-		return inObject(file, c.key, func(servers *config.Object) error {
-			old, _ := servers.Get(serverName)
-			servers.Set(serverName, m.entry(c.kind, entryOf(old)).raw)
+func (c jsonClient) edit(m Machine) func(*config.Document) error {
+	return func(file *config.Document) error {
+		return file.EditObject(c.key, func(servers config.Node) error {
+			old := entryOf(servers.Get(serverName).JSON())
+			servers.Set(serverName, m.entry(c.kind, old).raw)
 			return nil
 		})
 	}
@@ -111,8 +108,8 @@ func (c jsonClient) put(m Machine, _ *entry) *Change {
 }
 
 func (c jsonClient) remove() *Change {
-	return editJSON(&Change{File: c.file, Lines: []string{removal}, ByHand: removal}, func(file *config.Object) error {
-		return inObject(file, c.key, func(servers *config.Object) error { servers.Delete(serverName); return nil })
+	return editJSON(&Change{File: c.file, Lines: []string{removal}, ByHand: removal}, func(file *config.Document) error {
+		return file.EditObject(c.key, deleting(serverName))
 	})
 }
 

@@ -1,10 +1,11 @@
 package setup
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,46 +61,46 @@ func (r Report) String() string {
 	return strings.Join(lines, "\n") + "\n\nFix what is broken, from the top, and run this again."
 }
 
-// An exam is one run of the doctor.
-type exam struct {
+// A doctor collects the findings of one run.
+type doctor struct {
 	Machine
 	ctx      context.Context
 	status   ops.Status
 	findings []Finding
 }
 
-func (e *exam) ok(check, detail string) { e.add(OK, check, detail, "") }
+func (d *doctor) ok(check, detail string) { d.add(OK, check, detail, "") }
 
-func (e *exam) add(level Level, check, detail, fix string) {
-	e.findings = append(e.findings, Finding{check, level, detail, fix})
+func (d *doctor) add(level Level, check, detail, fix string) {
+	d.findings = append(d.findings, Finding{check, level, detail, fix})
 }
 
 // Examine checks each hop between the phone and Claude, given what get_status
 // answered. It repairs nothing, and does not connect to WhatsApp.
 func (m Machine) Examine(ctx context.Context, status ops.Status, statusErr error) Report {
-	e := &exam{Machine: m, ctx: ctx, status: status}
-	e.checkFolder()
-	e.checkAccess()
-	settings := e.checkSettings()
+	d := &doctor{Machine: m, ctx: ctx, status: status}
+	d.checkFolder()
+	d.checkAccess()
+	settings := d.checkSettings()
 	if statusErr != nil {
-		e.add(Broken, "link", chat.AsError(statusErr).Message, "The log may say more: "+m.Typed("log"))
+		d.add(Broken, "link", chat.AsError(statusErr).Message, "The log may say more: "+m.Typed("log"))
 	} else {
-		e.checkLink()
-		e.checkHolder()
+		d.checkLink()
+		d.checkHolder()
 	}
-	e.checkClients()
-	e.checkSpeech(settings.Transcribe)
-	e.checkAgent(settings.Agent)
-	e.checkService()
-	return Report{!slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Level == Broken }), e.findings}
+	d.checkClients()
+	d.checkSpeech(settings.Transcribe)
+	d.checkAgent(settings.Agent)
+	d.checkService()
+	return Report{!slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Level == Broken }), d.findings}
 }
 
-func (e *exam) checkFolder() {
+func (d *doctor) checkFolder() {
 	const check, others = "state folder", 0o077
-	dir := string(e.Dir)
+	dir := string(d.Dir)
 	items, err := os.ReadDir(dir)
 	if !exists(dir) {
-		e.add(Broken, check, dir+" does not exist", "Run: "+e.Typed("setup"))
+		d.add(Broken, check, dir+" does not exist", "Run: "+d.Typed("setup"))
 		return
 	}
 	var probe *os.File
@@ -107,155 +108,155 @@ func (e *exam) checkFolder() {
 		probe, err = os.CreateTemp(dir, ".doctor")
 	}
 	if err == nil {
-		err = cmp.Or(probe.Close(), os.Remove(probe.Name()))
+		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
 	}
 	if err != nil {
-		e.add(Broken, check, err.Error(), "Make it a folder that you can write to, or choose another with WHATSAPP_STATE_DIR")
+		d.add(Broken, check, err.Error(), "Make it a folder that you can write to, or choose another with WHATSAPP_STATE_DIR")
 		return
 	}
 	open := func(path string) bool { // Windows has access lists instead, which every start resets
 		info, err := os.Stat(path)
-		return e.OS != "windows" && err == nil && info.Mode()&others != 0
+		return d.OS != "windows" && err == nil && info.Mode()&others != 0
 	}
 	fix := "Run: " + shellLine("chmod", "-R", "go-rwx", dir)
 	if open(dir) {
-		e.add(Broken, check, dir+" is open to other users, and holds the keys to the account", fix)
-	} else if i := slices.IndexFunc(items, func(item os.DirEntry) bool { return !item.IsDir() && open(e.Dir.Join(item.Name())) }); i >= 0 {
-		e.add(Warning, check, "only the folder's mode keeps other users from "+e.Dir.Join(items[i].Name()), fix)
+		d.add(Broken, check, dir+" is open to other users, and holds the keys to the account", fix)
+	} else if i := slices.IndexFunc(items, func(item os.DirEntry) bool { return !item.IsDir() && open(d.Dir.Join(item.Name())) }); i >= 0 {
+		d.add(Warning, check, "only the folder's mode keeps other users from "+d.Dir.Join(items[i].Name()), fix)
 	} else {
-		e.ok(check, dir)
+		d.ok(check, dir)
 	}
 }
 
-func (e *exam) checkAccess() {
+func (d *doctor) checkAccess() {
 	const check = "access.json"
-	gate := access.Open(e.Dir)
-	gate.SetAccount(e.status.Account)
+	gate := access.Open(d.Dir)
+	gate.SetAccount(d.status.Account)
 	policy := gate.Policy()
 	rights := policy.Summary()
 	switch {
 	case rights.Problem != "":
-		e.add(Broken, check, rights.Problem, "Correct the file. Until then nothing is pushed or sent")
+		d.add(Broken, check, rights.Problem, "Correct the file. Until then nothing is pushed or sent")
 		return
 	case rights.Paused:
-		e.add(Broken, check, "the channel is paused", `Set "paused" to false in `+rights.File)
+		d.add(Broken, check, "the channel is paused", `Set "paused" to false in `+rights.File)
 	case !rights.SelfChat && len(rights.Admins)+len(rights.AllowFrom)+len(rights.AllowedGroups) == 0:
-		e.add(Broken, check, "nobody may write to Claude", "Run: "+e.Typed("access", "allow", "NUMBER", "--admin"))
+		d.add(Broken, check, "nobody may write to Claude", "Run: "+d.Typed("access", "allow", "NUMBER", "--admin"))
 	default:
-		e.ok(check, fmt.Sprintf("selfChat %t, %d in admins, %d in allowFrom, %d in allowedGroups",
+		d.ok(check, fmt.Sprintf("selfChat %t, %d in admins, %d in allowFrom, %d in allowedGroups",
 			rights.SelfChat, len(rights.Admins), len(rights.AllowFrom), len(rights.AllowedGroups)))
 	}
 	for _, tip := range policy.Tips() {
-		e.ok(check, tip)
+		d.ok(check, tip)
 	}
 	for _, lapse := range policy.Lapses() {
-		e.add(Warning, check, lapse.String(), "")
+		d.add(Warning, check, lapse.String(), "")
 	}
 	// The status knows too which numbers WhatsApp has not heard of.
-	for _, warning := range e.status.Warnings {
-		if detail, ok := strings.CutPrefix(warning, e.Dir.Access()); ok {
-			e.add(Warning, check, strings.TrimLeft(detail, ":, "), "")
+	for _, warning := range d.status.Warnings {
+		if detail, ok := strings.CutPrefix(warning, d.Dir.Access()); ok {
+			d.add(Warning, check, strings.TrimLeft(detail, ":, "), "")
 		}
 	}
 }
 
-func (e *exam) checkSettings() config.Settings {
+func (d *doctor) checkSettings() config.Settings {
 	const check = "config.json"
-	settings, err := config.LoadSettings(e.Dir)
+	settings, err := config.LoadSettings(d.Dir)
 	switch {
 	case err != nil:
-		e.add(Broken, check, err.Error(), "Correct the file. Until then all its settings are off")
-	case !exists(e.Dir.Config()):
-		e.ok(check, "there is none, and none is needed")
+		d.add(Broken, check, err.Error(), "Correct the file. Until then all its settings are off")
+	case !exists(d.Dir.Config()):
+		d.ok(check, "there is none, and none is needed")
 	default:
-		e.ok(check, "valid")
+		d.ok(check, "valid")
 	}
 	if len(settings.Notify) > 0 {
-		e.checkProgram("notify", settings.Notify[0])
+		d.checkProgram("notify", settings.Notify[0])
 	}
 	return settings
 }
 
-func (e *exam) checkProgram(check, name string) {
+func (d *doctor) checkProgram(check, name string) {
 	if path, err := config.FindProgram(name); err != nil {
-		e.add(Broken, check, name+" is not installed, or not on PATH", "Install it, or give its whole path in "+e.Dir.Config())
+		d.add(Broken, check, name+" is not installed, or not on PATH", "Install it, or give its whole path in "+d.Dir.Config())
 	} else {
-		e.ok(check, path)
+		d.ok(check, path)
 	}
 }
 
-func (e *exam) checkLink() {
+func (d *doctor) checkLink() {
 	const check = "link"
-	s := e.status
+	s := d.status
 	switch {
 	case s.Cause != "":
-		e.add(Broken, check, fmt.Sprintf("%s (%s)", s.State, s.Cause), s.Advice)
+		d.add(Broken, check, fmt.Sprintf("%s (%s)", s.State, s.Cause), s.Advice)
 	case !s.Linked:
-		e.add(Broken, check, "no account is linked", "Run: "+e.Typed("setup"))
+		d.add(Broken, check, "no account is linked", "Run: "+d.Typed("setup"))
 	case s.Holder == 0:
-		e.ok(check, "linked, when last connected")
+		d.ok(check, "linked, when last connected")
 	case !s.Ready:
-		e.add(Warning, check, fmt.Sprintf("linked, but not connected (%s)", s.State), "If this lasts, check the network and HTTPS_PROXY")
+		d.add(Warning, check, fmt.Sprintf("linked, but not connected (%s)", s.State), "If this lasts, check the network and HTTPS_PROXY")
 	default:
-		e.ok(check, fmt.Sprintf("connected (%s)", s.State))
+		d.ok(check, fmt.Sprintf("connected (%s)", s.State))
 	}
 	if s.Linked && !s.PhoneSeen.IsZero() && time.Since(s.PhoneSeen) > phoneAbsence {
-		e.add(Warning, check, "the phone was last seen on "+s.PhoneSeen.Format(time.DateOnly), "Open WhatsApp on it. After two weeks WhatsApp drops the link")
+		d.add(Warning, check, "the phone was last seen on "+s.PhoneSeen.Format(time.DateOnly), "Open WhatsApp on it. After two weeks WhatsApp drops the link")
 	}
 	if time.Now().Before(s.Restricted) {
-		e.add(Warning, check, "WhatsApp allows no new chats until "+s.Restricted.Local().Format(time.DateTime), "Wait. Existing chats still work")
+		d.add(Warning, check, "WhatsApp allows no new chats until "+s.Restricted.Local().Format(time.DateTime), "Wait. Existing chats still work")
 	}
 	if s.Cause == chat.Outdated {
-		e.add(Broken, "client version", "WhatsApp refuses "+s.ClientVersion, "Upgrade "+programName)
+		d.add(Broken, "client version", "WhatsApp refuses "+s.ClientVersion, "Upgrade "+programName)
 	} else {
-		e.ok("client version", "WhatsApp Web "+s.ClientVersion)
+		d.ok("client version", "WhatsApp Web "+s.ClientVersion)
 	}
 }
 
-func (e *exam) checkHolder() {
-	s := e.status
+func (d *doctor) checkHolder() {
+	s := d.status
 	if s.Holder == 0 {
-		e.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+claudecode.LaunchLine)
+		d.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+claudecode.LaunchLine)
 	} else {
-		e.ok("holder", fmt.Sprintf("process %d; messages: %s", s.Holder, s.Backlog))
+		d.ok("holder", fmt.Sprintf("process %d; messages: %s", s.Holder, s.Backlog))
 	}
 	answered := slices.ContainsFunc(s.Sessions, func(s session.Status) bool { return s.Listening || s.Kind != session.Push })
 	if s.Holder != 0 && len(s.Sessions) == 0 {
-		e.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+claudecode.LaunchLine)
+		d.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+claudecode.LaunchLine)
 	}
 	for _, one := range s.Sessions {
 		switch {
 		case one.ChannelOff != "":
-			e.add(Broken, "session", one.Name+": "+one.ChannelOff, "Unset it or mend that, and start that session again")
+			d.add(Broken, "session", one.Name+": "+one.ChannelOff, "Unset it or mend that, and start that session again")
 		case one.Kind != session.Push:
-			e.ok("session", fmt.Sprintf("%s (%s)", one.Name, one.Kind))
+			d.ok("session", fmt.Sprintf("%s (%s)", one.Name, one.Kind))
 		case one.Listening:
-			e.ok("launch flag", one.Name+" has the channel on")
+			d.ok("launch flag", one.Name+" has the channel on")
 		case answered:
-			e.ok("launch flag", one.Name+" was started without it, and gets no messages")
+			d.ok("launch flag", one.Name+" was started without it, and gets no messages")
 		default:
-			e.add(Broken, "launch flag", one.Name+" was started without it, and gets no messages", "Start it again with: "+claudecode.LaunchLine)
+			d.add(Broken, "launch flag", one.Name+" was started without it, and gets no messages", "Start it again with: "+claudecode.LaunchLine)
 		}
 	}
 }
 
 // checkSpeech names no endpoint, since a URL can hold a key.
-func (e *exam) checkSpeech(engine config.Transcribe) {
+func (d *doctor) checkSpeech(engine config.Transcribe) {
 	const check = "speech engine"
 	model := slices.Index(engine.Command, "-m") + 1
 	switch {
 	case len(engine.Command) == 0 && engine.URL == "":
-		e.ok(check, "none, so voice notes arrive as attachments")
+		d.ok(check, "none, so voice notes arrive as attachments")
 	case engine.APIKeyEnv != "" && engine.URL != "" && os.Getenv(engine.APIKeyEnv) == "":
-		e.add(Warning, check, "the variable that apiKeyEnv names is not set here", "Set it wherever Claude Code or the service starts")
+		d.add(Warning, check, "the variable that apiKeyEnv names is not set here", "Set it wherever Claude Code or the service starts")
 	case engine.URL != "":
-		e.ok(check, "an endpoint, which was not called")
+		d.ok(check, "an endpoint, which was not called")
 	case !strings.Contains(strings.Join(engine.Command, " "), "{wav}"):
-		e.add(Broken, check, "its command would never see the recording", `Add "{wav}" to transcribe.command in `+e.Dir.Config())
+		d.add(Broken, check, "its command would never see the recording", `Add "{wav}" to transcribe.command in `+d.Dir.Config())
 	case model > 0 && model < len(engine.Command) && strings.HasSuffix(engine.Command[model], ".bin") && !existsAt(engine.Command[model]):
-		e.add(Broken, check, "its model is missing: "+engine.Command[model], "Run: "+e.Typed("setup", "--whisper-model", "FILE"))
+		d.add(Broken, check, "its model is missing: "+engine.Command[model], "Run: "+d.Typed("setup", "--whisper-model", "FILE"))
 	default:
-		e.checkProgram(check, engine.Command[0])
+		d.checkProgram(check, engine.Command[0])
 	}
 }
 
@@ -280,34 +281,53 @@ func (m Machine) serviceAgent() string {
 	return ""
 }
 
-func (e *exam) hasAgent() bool {
-	return slices.ContainsFunc(e.status.Sessions, func(s session.Status) bool { return s.Kind == session.Agent })
+func (d *doctor) hasAgent() bool {
+	return slices.ContainsFunc(d.status.Sessions, func(s session.Status) bool { return s.Kind == session.Agent })
 }
 
-func (e *exam) checkAgent(settings config.Agent) {
+func (d *doctor) checkAgent(settings config.Agent) {
 	const check = "agent"
-	switch agent := e.serviceAgent(); {
-	case settings.Root != "" && !existsAt(settings.Root):
-		e.add(Broken, check, "its folder is missing: "+settings.Root, "Correct agent.root in "+e.Dir.Config())
+	agent, rootErr := d.serviceAgent(), d.checkAgentRoot(settings.Root)
+	switch {
+	case rootErr != nil:
+		d.add(Broken, check, rootErr.Error(), "Set agent.root to a project's folder in "+d.Dir.Config())
 	case len(settings.Command) > 0:
-		e.checkProgram(check, settings.Command[0])
+		d.checkProgram(check, settings.Command[0])
 	case agent != "":
-		e.checkProgram(check, agent)
-	case e.hasAgent():
-		e.ok(check, "running")
+		d.checkProgram(check, agent)
+	case d.hasAgent():
+		d.ok(check, "running")
 	default:
-		e.ok(check, "not in use")
+		d.ok(check, "not in use")
 	}
 }
 
-func (e *exam) checkService() {
-	const check = "service"
-	s, err := e.Service()
+// checkAgentRoot returns why the agent would refuse agent.root, if that is set.
+func (m Machine) checkAgentRoot(root string) error {
+	if root == "" {
+		return nil
+	}
+	folder, err := config.Expand(root)
+	if err == nil {
+		folder, err = filepath.Abs(folder)
+	}
 	if err != nil {
-		e.ok(check, "not installed")
-	} else if state, running := s.State(e.ctx); running {
-		e.ok(check, state)
+		return err
+	}
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return errors.New("its folder is missing: " + root)
+	}
+	return access.CheckRoot(m.Dir, folder)
+}
+
+func (d *doctor) checkService() {
+	const check = "service"
+	s, err := d.Service()
+	if err != nil {
+		d.ok(check, "not installed")
+	} else if state, running := s.State(d.ctx); running {
+		d.ok(check, state)
 	} else {
-		e.add(Broken, check, "installed, but not running: "+state, fmt.Sprintf("Run: %s. If it stops again: %s", e.Typed("service", "start"), e.Typed("service", "logs")))
+		d.add(Broken, check, "installed, but not running: "+state, fmt.Sprintf("Run: %s. If it stops again: %s", d.Typed("service", "start"), d.Typed("service", "logs")))
 	}
 }

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -22,90 +21,90 @@ const (
 
 // checkClients checks whatever starts the server. Claude Code's part is left out
 // for someone who uses only another client, or only the agent.
-func (e *exam) checkClients() {
+func (d *doctor) checkClients() {
 	const check = "registration"
-	elsewhere := e.hasAgent() || e.serviceAgent() != ""
+	elsewhere := d.hasAgent() || d.serviceAgent() != ""
 	for _, name := range Clients()[1:] {
-		if found, _ := e.client(name).find(e.ctx); e.owns(found) {
-			e.checkEntry(name, found, e.Typed("setup", "--client", name))
+		if found, _ := d.client(name).find(d.ctx); d.owns(found) {
+			d.checkEntry(name, found, d.Typed("setup", "--client", name))
 			elsewhere = true
 		}
 	}
-	user, narrower, err := e.registrations()
+	user, narrower, err := d.registrations()
 	registered := user != nil || len(narrower) > 0
 	switch {
 	case err != nil:
-		e.add(Broken, check, err.Error(), "Start claude, which offers to repair the file")
+		d.add(Broken, check, err.Error(), "Start claude, which offers to repair the file")
 	case user != nil:
-		e.checkEntry(ClaudeCode, user, e.Typed("setup"))
+		d.checkEntry(ClaudeCode, user, d.Typed("setup"))
 	case !registered && elsewhere:
 		return
 	case !registered:
-		e.add(Broken, check, fmt.Sprintf("Claude Code has no server named %q", serverName), "Run: "+e.Typed("setup"))
+		d.add(Broken, check, fmt.Sprintf("Claude Code has no server named %q", serverName), "Run: "+d.Typed("setup"))
 	}
 	for _, r := range narrower {
-		if e.owns(r.entry) {
-			e.ok(check, ClaudeCode+", in "+r.folder)
+		if d.owns(r.entry) {
+			d.ok(check, ClaudeCode+", in "+r.folder)
 		} else {
-			e.add(Warning, check, "another server has this one's name in "+r.folder, "Run: "+e.Typed("setup"))
+			d.add(Warning, check, "another server has this one's name in "+r.folder, "Run: "+d.Typed("setup"))
 		}
 	}
-	e.checkClaudeSettings(user)
-	e.checkClaudeVersion()
-	e.checkClaudeLog()
+	d.checkClaudeSettings(user)
+	d.checkClaudeVersion()
+	d.checkClaudeLog()
 }
 
-func (e *exam) checkEntry(client string, found *entry, setup string) {
+func (d *doctor) checkEntry(client string, found *entry, setup string) {
 	const check = "registration"
 	switch _, missing := config.FindProgram(found.Command); {
-	case !e.owns(found):
-		e.add(Broken, check, fmt.Sprintf("%s has another server under the name %q", client, serverName), "Run: "+setup)
+	case !d.owns(found):
+		d.add(Broken, check, fmt.Sprintf("%s has another server under the name %q", client, serverName), "Run: "+setup)
 	case missing != nil:
-		e.add(Broken, check, fmt.Sprintf("%s starts %s, which is missing", client, found.Command), "Run: "+setup)
-	case e.dirOf(found) != e.Dir:
-		other := string(e.dirOf(found))
-		e.add(Broken, check, fmt.Sprintf("%s uses another state folder, %s", client, other),
+		d.add(Broken, check, fmt.Sprintf("%s starts %s, which is missing", client, found.Command), "Run: "+setup)
+	case d.dirOf(found) != d.Dir:
+		other := string(d.dirOf(found))
+		d.add(Broken, check, fmt.Sprintf("%s uses another state folder, %s", client, other),
 			"To check that one, run: "+shellLine(programName, stateDirFlag, other, "doctor"))
 	default:
-		e.ok(check, client+" starts "+found.Command)
+		d.ok(check, client+" starts "+found.Command)
 	}
 }
 
-func (e *exam) checkClaudeSettings(registered *entry) {
+func (d *doctor) checkClaudeSettings(registered *entry) {
 	var settings struct {
 		HooksOff bool `json:"disableAllHooks"`
 	}
-	e.peekAtSettings(&settings)
-	fix := "Run: " + e.Typed("setup")
-	installed := e.Machine
-	if e.owns(registered) && exists(registered.Command) { // the doctor may be another copy
+	d.readClaudeSettings(&settings)
+	fix := "Run: " + d.Typed("setup")
+	installed := d.Machine
+	if d.owns(registered) && exists(registered.Command) { // the doctor may be another copy
 		installed.Program = registered.Command
 	}
 	switch c := installed.InstallHooks(); {
 	case c != nil && c.Obstacle != nil:
-		e.add(Warning, "hooks", c.Obstacle.Error(), "Correct the file. "+fix)
+		d.add(Warning, "hooks", c.Obstacle.Error(), "Correct the file. "+fix)
 	case c != nil:
-		e.add(Warning, "hooks", "missing or out of date, so there is no progress on the phone and no /stop", fix)
+		d.add(Warning, "hooks", "missing or out of date, so there is no progress on the phone and no /stop", fix)
 	case settings.HooksOff:
-		e.add(Warning, "hooks", "turned off", "Remove disableAllHooks from "+e.settingsFile())
+		d.add(Warning, "hooks", "turned off", "Remove disableAllHooks from "+d.settingsFile())
 	default:
-		e.ok("hooks", "installed")
+		d.ok("hooks", "installed")
 	}
-	if c := e.AllowTools(); c != nil && c.Obstacle == nil {
-		e.add(Warning, "tools", "some are not allowed ahead, so even a reply may wait for approval", fix)
+	if c := d.AllowTools(); c != nil && c.Obstacle == nil {
+		d.add(Warning, "tools", "some are not allowed ahead, so even a reply may wait for approval", fix)
 	}
-	if found := e.OptOuts(); len(found) > 0 {
-		e.add(Broken, "variables", "known to turn channels off: "+strings.Join(found, ", "), "Unset them for the sessions that should get messages")
+	if found := d.OptOuts(); len(found) > 0 {
+		d.add(Broken, "variables", "known to turn channels off: "+strings.Join(found, ", "), "Unset them for the sessions that should get messages")
 	} else {
-		e.ok("variables", "none that turns channels off")
+		d.ok("variables", "none that turns channels off")
 	}
 }
 
-// peekAtSettings fills in what can be read of Claude Code's settings. The check
-// of the hooks reports a file that cannot.
-func (m Machine) peekAtSettings(into any) {
-	if _, file, err := readJSON(m.settingsFile()); err == nil {
-		_ = json.Unmarshal(config.Encode(file), into)
+// readClaudeSettings fills in the settings that Claude Code would load. The check
+// of the hooks reports a file that it would not.
+func (m Machine) readClaudeSettings(into any) {
+	if file, err := readJSON(m.settingsFile()); err == nil && file.IsStrict() {
+		_ = file.Decode(into)
 	}
 }
 
@@ -115,7 +114,7 @@ func (m Machine) OptOuts() (found []string) {
 	var settings struct {
 		Env map[string]any `json:"env"`
 	}
-	m.peekAtSettings(&settings)
+	m.readClaudeSettings(&settings)
 	for _, name := range claudecode.ChannelSwitches {
 		if value := settings.Env[name]; value != nil && claudecode.IsOn(fmt.Sprint(value)) {
 			found = append(found, name+" (in "+m.settingsFile()+")")
@@ -126,21 +125,21 @@ func (m Machine) OptOuts() (found []string) {
 	return found
 }
 
-func (e *exam) checkClaudeVersion() {
+func (d *doctor) checkClaudeVersion() {
 	const check = "Claude Code"
 	if err := needs("claude"); err != nil {
-		e.add(Broken, check, err.Error(), "Run: npm install -g @anthropic-ai/claude-code")
+		d.add(Broken, check, err.Error(), "Run: npm install -g @anthropic-ai/claude-code")
 		return
 	}
-	said, err := run(e.ctx, e.Home, "claude", "--version")
+	said, err := run(d.ctx, d.Home, "claude", "--version")
 	version, _, _ := strings.Cut(said, " ")
 	switch {
 	case err != nil:
-		e.add(Broken, check, markup.Line(err.Error(), longestReason), "Install it again")
+		d.add(Broken, check, markup.Line(err.Error(), longestReason), "Install it again")
 	case slices.Compare(versionNumbers(version), versionNumbers(oldestClaude)) < 0:
-		e.add(Warning, check, fmt.Sprintf("%s is older than %s, so prompts may be cut short and --agent refuses it", version, oldestClaude), "Run: claude update")
+		d.add(Warning, check, fmt.Sprintf("%s is older than %s, so prompts may be cut short and --agent refuses it", version, oldestClaude), "Run: claude update")
 	default:
-		e.ok(check, version)
+		d.ok(check, version)
 	}
 }
 
@@ -152,7 +151,7 @@ func versionNumbers(version string) []int {
 
 // checkClaudeLog quotes Claude Code's reason for skipping the channel, which it
 // writes to a log and shows nowhere.
-func (e *exam) checkClaudeLog() {
+func (d *doctor) checkClaudeLog() {
 	const check = "Claude's log"
 	seen := map[string]bool{}
 	for _, line := range claudecode.ChannelLogs(claudecode.LogFolder()) {
@@ -165,13 +164,13 @@ func (e *exam) checkClaudeLog() {
 			continue
 		}
 		level := Warning // that session has ended, and the cause may have too
-		if slices.ContainsFunc(e.status.Sessions, func(s session.Status) bool { return s.Kind == session.Push && s.Project == line.Folder }) {
+		if slices.ContainsFunc(d.status.Sessions, func(s session.Status) bool { return s.Kind == session.Push && s.Project == line.Folder }) {
 			level = Broken
 		}
-		e.add(level, check, fmt.Sprintf("the channel was skipped in %s at %s: %s", line.Folder, line.Time, markup.Line(line.Skipped, longestReason)),
+		d.add(level, check, fmt.Sprintf("the channel was skipped in %s at %s: %s", line.Folder, line.Time, markup.Line(line.Skipped, longestReason)),
 			"Channels need a claude.ai or Console login, no telemetry opt-out, and on Team or Enterprise the channelsEnabled policy. "+
-				"This needs none of them: "+e.Typed("serve", "--agent", "claude"))
+				"This needs none of them: "+d.Typed("serve", "--agent", "claude"))
 		return
 	}
-	e.ok(check, "no recent session skipped the channel")
+	d.ok(check, "no recent session skipped the channel")
 }

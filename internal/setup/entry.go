@@ -28,20 +28,30 @@ type entry struct {
 // entry returns the entry to put in the place of old, which may be nil. What the
 // user has added to one of ours stays, such as --read-only or a speech engine's key.
 func (m Machine) entry(kind string, old *entry) *entry {
-	var fresh config.Object
+	fresh := config.NewDocument("")
 	words := m.command()
 	if m.owns(old) {
-		_ = json.Unmarshal(old.raw, &fresh) // its command came from there
+		if parsed, err := config.ParseDocument("", old.raw); err == nil {
+			fresh = parsed
+		}
 		_, rest := cutStateDir(old.Args)
 		words = append(words, rest...)
-		_ = inObject(&fresh, "env", func(env *config.Object) error { env.Delete(stateDirVariable); return nil }) // it may be null
+		_ = fresh.EditObject("env", deleting(stateDirVariable)) // one of another shape stays
 	}
 	if kind != "" {
-		fresh.Set("type", config.Encode(kind))
+		fresh.Set("type", kind)
 	}
-	fresh.Set("command", config.Encode(words[0]))
-	fresh.Set("args", config.Encode(words[1:]))
-	return entryOf(config.Encode(fresh))
+	fresh.Set("command", words[0])
+	fresh.Set("args", words[1:])
+	return entryOf(fresh.JSON())
+}
+
+// deleting returns the edit that removes a member.
+func deleting(key string) func(config.Node) error {
+	return func(object config.Node) error {
+		object.Delete(key)
+		return nil
+	}
 }
 
 // cutStateDir returns the state folder that arguments name, and the other arguments.
@@ -84,7 +94,8 @@ func (m Machine) current(e *entry) bool {
 // dirOf returns the state folder that an entry's server uses.
 func (m Machine) dirOf(e *entry) config.Dir {
 	given, _ := cutStateDir(e.Args)
-	if given = cmp.Or(given, e.Env[stateDirVariable]); strings.Contains(given, "${") { // as the client would
+	given = cmp.Or(given, e.Env[stateDirVariable])
+	if strings.Contains(given, "${") { // as the client would
 		given = os.ExpandEnv(given)
 	}
 	dir, err := config.FindDir(cmp.Or(given, string(m.DefaultDir())))
@@ -111,8 +122,8 @@ func (m Machine) describeOther(old *entry) string {
 	return fmt.Sprintf("It now runs another server (%s), whose entry is saved in %s", cmp.Or(old.Command, "by URL"), m.Dir.Join(replacedFile))
 }
 
-// keep saves another server's entry before it is taken out of a file.
-func (m Machine) keep(file string, old *entry) error {
+// saveReplaced saves another server's entry before it is taken out of a file.
+func (m Machine) saveReplaced(file string, old *entry) error {
 	if old == nil || m.owns(old) {
 		return nil
 	}

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,8 +60,8 @@ func (m Machine) isHook(h hookEntry) bool {
 
 // InstallHooks returns the change that has Claude Code run the hook, or nil.
 func (m Machine) InstallHooks() *Change {
-	edit := func(settings *config.Object) error { return m.setHooks(settings, true) }
-	return editJSON(&Change{
+	edit := func(settings *config.Document) error { return m.setHooks(settings, true) }
+	return m.addToSettings(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
 			"Add a hook, for progress on the phone and /stop: " + shellLine(m.command("hook")...),
@@ -71,11 +70,21 @@ func (m Machine) InstallHooks() *Change {
 	}, edit)
 }
 
+// addToSettings is editJSON for a change that is of no use unless Claude Code loads the file.
+func (m Machine) addToSettings(c *Change, edit func(*config.Document) error) *Change {
+	return editJSON(c, func(settings *config.Document) error {
+		if !settings.IsStrict() {
+			return &config.FileError{Path: m.settingsFile(), Cause: "Claude Code ignores this whole file, because it has a comment or a trailing comma. Remove those"}
+		}
+		return edit(settings)
+	})
+}
+
 // setHooks leaves our one hook on each event, or none.
-func (m Machine) setHooks(settings *config.Object, on bool) error {
-	return inObject(settings, "hooks", func(hooks *config.Object) error {
+func (m Machine) setHooks(settings *config.Document, on bool) error {
+	return settings.EditObject("hooks", func(hooks config.Node) error {
 		for _, event := range claudecode.HookEvents {
-			err := inList(hooks, event, func(groups []json.RawMessage) ([]json.RawMessage, error) { return m.setHook(groups, on) })
+			err := hooks.EditList(event, func(groups config.Node) error { return m.setHook(groups, on) })
 			if err != nil {
 				return err
 			}
@@ -84,41 +93,34 @@ func (m Machine) setHooks(settings *config.Object, on bool) error {
 	})
 }
 
-func (m Machine) setHook(groups []json.RawMessage, missing bool) (kept []json.RawMessage, _ error) {
-	want := m.hookEntry()
-	stale := func(raw json.RawMessage) bool {
+func (m Machine) setHook(groups config.Node, on bool) error {
+	if groups.Contains(func(group config.Node) bool { return !group.IsObject() }) {
+		return groups.Errorf("each hook must be an object in { }")
+	}
+	want, missing := m.hookEntry(), on
+	stale := func(hook config.Node) bool {
 		var h hookEntry
-		_ = json.Unmarshal(raw, &h) // a hook of another shape is not ours
+		_ = hook.Decode(&h) // a hook of another shape is not ours
 		if missing && h.Command == want.Command && slices.Equal(h.Args, want.Args) {
 			missing = false
 			return false
 		}
 		return m.isHook(h)
 	}
-	for _, raw := range groups {
-		var group config.Object
-		if err := json.Unmarshal(raw, &group); err != nil {
-			return nil, fmt.Errorf("%s has a hook that is not an object in { }", m.settingsFile())
-		}
-		_, had := group.Get("hooks")
-		err := inList(&group, "hooks", func(hooks []json.RawMessage) ([]json.RawMessage, error) { return slices.DeleteFunc(hooks, stale), nil })
-		if err != nil {
-			return nil, err
-		}
-		if _, has := group.Get("hooks"); has || !had {
-			kept = append(kept, config.Encode(group))
-		}
-	}
+	groups.DeleteItems(func(group config.Node) bool {
+		hooks := group.Get("hooks")
+		return hooks.DeleteItems(stale) && hooks.Len() == 0
+	})
 	if missing {
-		kept = append(kept, config.Encode(map[string][]hookEntry{"hooks": {want}}))
+		groups.Append(map[string][]hookEntry{"hooks": {want}})
 	}
-	return kept, nil
+	return nil
 }
 
 // AllowTools returns the change that lets Claude answer without a prompt, or nil.
 func (m Machine) AllowTools() *Change {
-	edit := func(settings *config.Object) error { return setRules(settings, true) }
-	c := editJSON(&Change{
+	edit := func(settings *config.Document) error { return setRules(settings, true) }
+	c := m.addToSettings(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
 			"Allow, without a prompt, the tools that answer a chat, read what may be read, or ask an admin:",
@@ -133,19 +135,18 @@ func (m Machine) AllowTools() *Change {
 	return c
 }
 
-func setRules(settings *config.Object, on bool) error {
-	return inObject(settings, "permissions", func(permissions *config.Object) error {
-		return inList(permissions, "allow", func(rules []json.RawMessage) ([]json.RawMessage, error) {
+func setRules(settings *config.Document, on bool) error {
+	return settings.EditObject("permissions", func(permissions config.Node) error {
+		return permissions.EditList("allow", func(rules config.Node) error {
 			for _, tool := range preAllowed() {
-				rule := config.Encode(allowRule(tool))
-				same := func(other json.RawMessage) bool { return slices.Equal(other, rule) }
+				same := func(rule config.Node) bool { return rule.Is(allowRule(tool)) }
 				if !on {
-					rules = slices.DeleteFunc(rules, same)
-				} else if !slices.ContainsFunc(rules, same) {
-					rules = append(rules, rule)
+					rules.DeleteItems(same)
+				} else if !rules.Contains(same) {
+					rules.Append(allowRule(tool))
 				}
 			}
-			return rules, nil
+			return nil
 		})
 	})
 }
@@ -155,29 +156,15 @@ func (m Machine) clearSettings() *Change {
 	if !mentions(m.settingsFile()) {
 		return nil
 	}
-	return editJSON(&Change{File: m.settingsFile(), Lines: []string{what}, ByHand: what}, func(settings *config.Object) error {
+	return editJSON(&Change{File: m.settingsFile(), Lines: []string{what}, ByHand: what}, func(settings *config.Document) error {
+		if err := m.setHooks(settings, false); err != nil {
+			return err
+		}
 		if user, _, _ := m.registrations(); user != nil && !m.owns(user) {
-			return m.setHooks(settings, false) // the rules are that other server's
+			return nil // the rules are that other server's
 		}
-		return cmp.Or(m.setHooks(settings, false), setRules(settings, false))
+		return setRules(settings, false)
 	})
-}
-
-// sample shows what an edit makes of an empty file, two levels deep.
-func sample(edit func(*config.Object) error) string {
-	var file config.Object
-	_ = edit(&file) // an empty file holds no mistake
-	var sections []string
-	for _, key := range file.Keys() {
-		section, _ := file.Child(key)
-		var lines []string
-		for _, name := range section.Keys() {
-			value, _ := section.Get(name)
-			lines = append(lines, fmt.Sprintf("  %q: %s", name, value))
-		}
-		sections = append(sections, fmt.Sprintf("%q: {\n%s\n}", key, strings.Join(lines, ",\n")))
-	}
-	return "{" + strings.Join(sections, ",\n") + "}"
 }
 
 // mentions reports whether a file may hold something of ours, even if it does not parse.

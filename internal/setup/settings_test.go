@@ -24,7 +24,7 @@ func TestAMovedProgramReplacesOnlyItsOwnHooks(t *testing.T) {
 	must(t, os.WriteFile(m.settingsFile(), []byte(`{"hooks":{"Stop":[{"hooks":[`+theirs+`,{"command":"'/o ld/whatsapp-channel' --state-dir /x hook"}]}]}}`), 0o600))
 	must(t, m.InstallHooks().Apply(t.Context()))
 	text, _ := os.ReadFile(m.settingsFile())
-	if got := compact(text); strings.Count(got, "<new>") != len(claudecode.HookEvents) || strings.Contains(got, "o ld") || !strings.Contains(got, theirs) {
+	if got := string(text); strings.Count(got, "<new>") != len(claudecode.HookEvents) || strings.Contains(got, "o ld") || !strings.Contains(got, theirs) {
 		t.Errorf("the settings are %s", text)
 	}
 	if m.InstallHooks() != nil {
@@ -48,5 +48,16 @@ func TestAnotherServersToolsAreNotAllowed(t *testing.T) {
 	must(t, os.WriteFile(m.claudeFile(), []byte(`{"mcpServers": {"whatsapp": {"command": "node"}}}`), 0o600))
 	if err := m.AllowTools().Apply(t.Context()); err == nil || exists(m.settingsFile()) {
 		t.Errorf("the change gave %v", err)
+	}
+}
+
+func TestUninstallKeepsCommentsInTheSettings(t *testing.T) {
+	m := machine(t, "linux")
+	const before, after = "{\n  // mine\n  \"model\": \"opus\",\n", "}\n"
+	const ours = `  "hooks": {"Stop": [{"hooks": [{"command": "whatsapp-channel", "args": ["hook"]}]}]},` + "\n"
+	must(t, os.WriteFile(m.settingsFile(), []byte(before+ours+after), 0o600))
+	must(t, m.clearSettings().Apply(t.Context()))
+	if text, _ := os.ReadFile(m.settingsFile()); string(text) != before+after {
+		t.Errorf("the settings are %s", text)
 	}
 }

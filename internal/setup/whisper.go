@@ -53,9 +53,10 @@ func (m Machine) UseWhisper(model string) error {
 		return chat.NotFound.Errorf("there is no file %s. Give the path of a whisper.cpp model, such as ggml-base.bin", model)
 	}
 	engine := config.Transcribe{Command: []string{program, "-m", model, "-f", "{wav}", "-nt", "-np", "-l", "auto"}}
-	_, fresh, err := edited(m.Dir.Config(), func(file *config.Object) error { return file.SetValue("transcribe", engine) })
+	file, err := readJSON(m.Dir.Config())
 	if err != nil {
 		return err
 	}
-	return replaceFile(m.Dir.Config(), fresh)
+	file.Set("transcribe", engine)
+	return replaceFile(m.Dir.Config(), file.Bytes())
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -25,8 +24,13 @@ var mistakes = map[string]string{
 	"\n[]":                             "line 2: the file must hold one object",
 	"```json\n{}\n```":                 "line 1: remove the ``` lines",
 	"null":                             "line 1: the file must hold one object",
-	"{\r\n\"a\": [1,\r\n]}":            "line 3: remove the comma before ]",
-	"{\n// note\n}":                    "line 2: JSON has no comments",
+	"// {}":                            "line 1: the file is empty",
+	"{\n# note\n}":                     "line 2: start a comment with //",
+	"{\n/* note\n}\n":                  "line 3: the file ends too early",
+	"{\n// Jos\xe9\n}":                 "line 2: it is not in UTF-8",
+	"{\"a\": \"x”,\n\"b\": 1}":         "line 1: use straight double quotes",
+	"{\r\na: 1}":                       "line 2: put keys and text in double quotes",
+	"{\"a\": [,]}":                     "line 1: invalid character ','",
 	"{\n“a”: 1}":                       "line 2: use straight double quotes",
 	"{\"a\": 1\n\"b\": 2}":             "line 2: a comma is missing",
 	"{\"a\": [+1555]}":                 "line 1: put the number in double quotes",
@@ -34,7 +38,7 @@ var mistakes = map[string]string{
 	"{\"a\": \"x,\n\"b\": 1}":          "line 1: a value is cut short",
 	"{\n\"a\": [":                      "line 2: the file ends too early",
 	"{\u00a0}":                         "line 1: the character U+00A0",
-	"{\x00}\x00":                       "line 1: it holds a zero byte",
+	"{\x00}\x00":                       "line 1: it is not in UTF-8",
 	"{}\n{}":                           "line 2: invalid character",
 	"{\"a\": 1,\n\"\\u0061\": 2}":      `line 2: the key "a" is given twice`,
 	"{\"a\": [{\"b\":1,\n\n\"b\":2}]}": `line 3: the key "b" is given twice`,
@@ -42,52 +46,25 @@ var mistakes = map[string]string{
 
 func TestMistakesNameTheLineAndCause(t *testing.T) {
 	for text, want := range mistakes {
-		if _, err := ParseObject("f.json", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "f.json, "+want) {
+		if _, err := ParseDocument("f.json", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "f.json, "+want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
-	if _, err := ParseObject("f.json", []byte(`{"a":`+strings.Repeat("[", 1<<20))); err == nil {
+	if _, err := ParseDocument("f.json", []byte(`{"a":`+strings.Repeat("[", 1<<20))); err == nil {
 		t.Error("endless nesting was accepted")
 	}
 }
 
 func TestByteOrderMarks(t *testing.T) {
-	const text = "{\r\n\"é\": \"ü\"}"
+	const text = "{ // note\r\n\"é\": \"ü\",} // end"
 	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
-	for _, data := range []string{text, "\ufeff" + text, little, big} {
-		o, err := ParseObject("f.json", []byte(data))
+	for _, data := range []string{text, "\ufeff" + text, little, big, strings.ReplaceAll(text, "\n", "")} {
+		o, err := ParseDocument("f.json", []byte(data))
 		must(t, err)
-		if got, _ := o.Get("é"); string(got) != `"ü"` {
+		if got := o.Get("é").JSON(); string(got) != `"ü"` {
 			t.Errorf("%q: got %s", data, got)
 		}
-	}
-}
-
-func TestEditKeepsTheRest(t *testing.T) {
-	o, err := ParseObject("f.json", []byte(`{"z": 12345678901234567890, "gone": 1, "in": {"y": "a && <b>", "x": 1e999}, "a": null}`))
-	must(t, err)
-	in, err := o.Child("in")
-	must(t, err)
-	must(t, in.SetValue("new", "c && d"))
-	must(t, o.SetValue("in", in))
-	o.Set("last", json.RawMessage("[]"))
-	if !o.Delete("gone") || o.Delete("gone") {
-		t.Error("Delete should report whether the key was there")
-	}
-	const want = `{
-  "z": 12345678901234567890,
-  "in": {
-    "y": "a && <b>",
-    "x": 1e999,
-    "new": "c && d"
-  },
-  "a": null,
-  "last": []
-}
-`
-	if got, err := o.Indented(); string(got) != want {
-		t.Errorf("got %s, %v", got, err)
 	}
 }
 
@@ -109,34 +86,21 @@ func TestReadFileRefusals(t *testing.T) {
 	}
 }
 
-func FuzzParseObject(f *testing.F) {
+func FuzzParseDocument(f *testing.F) {
 	for text := range mistakes {
 		f.Add([]byte(text))
 	}
 	f.Add([]byte(`{"a" : [1, {"b": null}], "c": {"d": "\n"}, "": -0.5}`))
-	values := func(t *testing.T, o *Object) (all []any) {
-		for _, key := range o.Keys() {
-			raw, _ := o.Get(key)
-			compact, err := json.Marshal(raw)
-			must(t, err)
-			all = append(all, key, string(compact))
-		}
-		return all
-	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		o, err := ParseObject("f.json", data)
+		d, err := ParseDocument("f.json", data)
 		if err != nil {
 			if _, ok := errors.AsType[*FileError](err); !ok {
 				t.Fatalf("%T: %v", err, err)
 			}
 			return
 		}
-		out, err := o.Indented()
-		must(t, err)
-		again, err := ParseObject("f.json", out)
-		must(t, err)
-		if !reflect.DeepEqual(values(t, o), values(t, again)) {
-			t.Fatalf("%q came back as %q", data, out)
+		if d.Changed() || !json.Valid(d.JSON()) {
+			t.Fatalf("%q came back as %q", data, d.Bytes())
 		}
 	})
 }
