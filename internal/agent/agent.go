@@ -12,7 +12,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -36,7 +35,7 @@ const (
 	// children may stay for a next turn, for admins and again for guests, who
 	// therefore cannot keep an admin waiting.
 	mostRunning = 4
-	mostWarm    = 4
+	mostIdle    = 4
 	// retryPause is the wait before asking again of a hub that is halted.
 	retryPause = time.Second
 	// lockFile is held by the agent that runs.
@@ -59,12 +58,12 @@ type Agent struct {
 }
 
 // A pool holds a token for each running turn and each idle child of one role.
-type pool struct{ running, warm chan struct{} }
+type pool struct{ running, idle chan struct{} }
 
 func newPools() map[chat.Role]pool {
 	pools := map[chat.Role]pool{}
 	for _, role := range roles {
-		pools[role] = pool{make(chan struct{}, mostRunning), make(chan struct{}, mostWarm)}
+		pools[role] = pool{make(chan struct{}, mostRunning), make(chan struct{}, mostIdle)}
 	}
 	return pools
 }
@@ -79,8 +78,12 @@ func New(node *holder.Node, backend *Backend) (*Agent, error) {
 		return nil, err
 	}
 	lock := flock.New(node.Dir().Join(lockFile))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, cmp.Or(err, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !locked {
+		return nil, chat.Unavailable.Errorf("an agent already serves this state folder. Stop that one first")
 	}
 	a := &Agent{Root: root, backend: backend, log: node.Log(), lock: lock, pools: newPools()}
 	a.client = node.Session(session.Profile{Kind: session.Agent, Listening: true, Project: session.AgentProject, ServesGuests: backend.servesGuests()})
@@ -111,26 +114,27 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.work.Go(func() { a.client.Stay(ctx) })
 	a.work.Go(func() { a.eraseOnRequest(ctx) })
 	if at := a.backend.settings.Memory; at != "" {
-		a.work.Go(func() { a.rememberDaily(ctx, at) })
+		a.work.Go(func() { a.updateMemoriesDaily(ctx, at) })
 	}
 	return a.client.Deliver(ctx, func(e session.Event) error {
-		a.take(ctx, e)
+		a.dispatch(ctx, e)
 		return nil
 	})
 }
 
-// take gives an event to its chat's lane.
-func (a *Agent) take(ctx context.Context, e session.Event) {
-	switch name, _ := commandOf(e); {
+// dispatch gives an event to its chat's lane.
+func (a *Agent) dispatch(ctx context.Context, e session.Event) {
+	name, _ := commandOf(e)
+	switch {
 	case e.Kind == chat.Reaction || e.Kind == chat.Deletion:
 	case e.Kind == chat.Edit: // it gets no answer: a turn reads its message as it stands when it begins
 		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.claim(ctx, e) })
 	case e.Kind != session.Command:
 		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.answer(ctx, e) })
 	case name != "stop" && name != "status":
-		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.obey(ctx, e) })
+		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.runCommand(ctx, e) })
 	case e.Role == chat.Admin: // these two cannot wait for the turn
-		a.say(ctx, e, a.obeyAtOnce(e))
+		a.say(ctx, e, a.runCommandAtOnce(e))
 	}
 }
 
@@ -151,12 +155,13 @@ func (a *Agent) enqueue(ctx context.Context, from session.Event, do job) {
 		a.lanes = append(a.lanes, l)
 		a.work.Go(func() { l.run(ctx) })
 	}
-	l.chat, l.queue = from.Chat, append(l.queue, do)
-	l.rouse()
+	l.chat = from.Chat
+	l.queue = append(l.queue, do)
+	l.notify()
 }
 
-// rouse tells a lane that its queue has grown.
-func (l *lane) rouse() {
+// notify tells a lane that its queue has grown.
+func (l *lane) notify() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -181,7 +186,8 @@ func (a *Agent) claim(ctx context.Context, e session.Event) (current session.Eve
 		events, err := holder.Call(ctx, a.client, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
 		if len(events) > 0 {
 			return events[0], true
-		} else if err == nil || ctx.Err() != nil {
+		}
+		if err == nil || ctx.Err() != nil {
 			return e, false
 		}
 		if first {
@@ -194,8 +200,8 @@ func (a *Agent) claim(ctx context.Context, e session.Event) (current session.Eve
 	}
 }
 
-// tell makes a call whose failure can only be logged.
-func (a *Agent) tell(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], args ops.TurnArgs) {
+// callOrLog makes a call whose failure can only be logged.
+func (a *Agent) callOrLog(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], args ops.TurnArgs) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -206,6 +212,6 @@ func (a *Agent) tell(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Text], 
 
 func (a *Agent) say(ctx context.Context, to session.Event, markdown string) {
 	if markdown != "" {
-		a.tell(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat, Sender: to.Sender, Text: markdown})
+		a.callOrLog(ctx, ops.Say, ops.TurnArgs{Chat: to.Chat, Sender: to.Sender, Text: markdown})
 	}
 }

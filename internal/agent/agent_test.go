@@ -50,7 +50,7 @@ func TestARecordBelongsToOneAccountAndBackend(t *testing.T) {
 func TestTitledThreadsAreKeptForGood(t *testing.T) {
 	r := &record{Admins: thread{ID: "first", Title: "keep"}}
 	for n := range 2 * mostKept {
-		r.leave(chat.Admin)
+		r.endThread(chat.Admin)
 		r.Admins.ID = strconv.Itoa(n)
 	}
 	if len(r.Kept) != mostKept+1 || r.Kept[mostKept].ID != "first" {
@@ -60,10 +60,10 @@ func TestTitledThreadsAreKeptForGood(t *testing.T) {
 
 func TestAFaultyUpdateChangesNoNote(t *testing.T) {
 	m := memory(t.TempDir())
-	if _, err := m.revise(`{"summary": "s", "files": {"MEMORY.md": "index", "old.md": "old"}}`); err != nil {
+	if _, err := m.applyUpdate(`{"summary": "s", "files": {"MEMORY.md": "index", "old.md": "old"}}`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := m.revise(`{"summary": "s", "files": {"old.md": "", "new.md": "new"}}`); err != nil {
+	if _, err := m.applyUpdate(`{"summary": "s", "files": {"old.md": "", "new.md": "new"}}`); err != nil {
 		t.Fatal(err)
 	}
 	for _, answer := range []string{
@@ -72,7 +72,7 @@ func TestAFaultyUpdateChangesNoNote(t *testing.T) {
 		`{"summary": "s", "files": {"new.md": "x", "run.sh": "x"}}`,
 		`{"summary": "s", "files": {"new.md": "` + strings.Repeat("x", memorySize) + `"}}`,
 	} {
-		_, err := m.revise(answer)
+		_, err := m.applyUpdate(answer)
 		if notes, _ := m.read(); err == nil || !maps.Equal(notes, map[string]string{"MEMORY.md": "index", "new.md": "new"}) {
 			t.Errorf("%.70s gave %v and left %.100v", answer, err, notes)
 		}
@@ -126,7 +126,7 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 		started := make(chan time.Duration, mostRunning+2)
 		work := func(role chat.Role) job {
 			return func(ctx context.Context, l *lane) {
-				_, release := l.occupy(ctx, role)
+				_, release := l.acquireSlot(ctx, role)
 				defer release()
 				started <- time.Since(began)
 				time.Sleep(time.Minute)
@@ -139,7 +139,7 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 		kept := new(idleChild)
 		a.enqueue(t.Context(), ada, func(ctx context.Context, l *lane) {
 			work(chat.Admin)(ctx, l)
-			l.pools[chat.Admin].warm <- struct{}{}
+			l.pools[chat.Admin].idle <- struct{}{}
 			l.idle[chat.Admin] = kept
 		})
 		if synctest.Wait(); len(started) != mostRunning+1 {
@@ -158,7 +158,7 @@ func TestANewThreadDoesNotWaitForTheOldChild(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		a.enqueue(ctx, ada, func(ctx context.Context, l *lane) {
 			defer stop()
-			l.pools[chat.Admin].warm <- struct{}{}
+			l.pools[chat.Admin].idle <- struct{}{}
 			l.idle[chat.Admin] = old
 			if _, err := l.do(ctx, &record{Admins: thread{ID: "old"}, dir: t.TempDir()}, "new", ""); err != nil || time.Since(began) > 0 {
 				t.Errorf("/new gave %v after %v", err, time.Since(began))

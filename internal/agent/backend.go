@@ -54,7 +54,8 @@ func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
 	if named != "" && named != b.Name {
 		return nil, chat.Invalid.Errorf("agent.command in %s runs %s, not %s. Change or remove it", dir.Config(), named, b.Name)
 	}
-	if b.command = slices.Clone(b.settings.Command); len(b.command) == 0 {
+	b.command = slices.Clone(b.settings.Command)
+	if len(b.command) == 0 {
 		b.command = []string{b.Name}
 	}
 	if b.command[0], err = config.FindProgram(b.command[0]); err != nil {
@@ -105,8 +106,8 @@ func (b *Backend) findRoot(path, base string) (string, error) {
 // and has no one switch that turns off all tools, those of later versions included.
 func (b *Backend) servesGuests() bool { return b.Name == claudeName }
 
-// A brief is what a child is started for: one thread.
-type brief struct {
+// A childSpec is what a child is started for: one thread.
+type childSpec struct {
 	thread       string // to resume; empty for a new one
 	model        string
 	instructions string
@@ -154,42 +155,42 @@ func (unattended) report(context.Context, turn.Event)                     {}
 func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
 func (unattended) answers(context.Context, question) (string, bool)       { return "", false }
 
-func (b *Backend) start(ctx context.Context, job brief) (child, error) {
+func (b *Backend) start(ctx context.Context, spec childSpec) (child, error) {
 	if b.Name == codexName {
-		return startCodex(ctx, b, job)
+		return startCodex(ctx, b, spec)
 	}
-	return startClaude(b, job)
+	return startClaude(b, spec)
 }
 
-// launch starts the program in a brief's folder. Without one it starts at the top
+// launch starts the program in a childSpec's folder. Without one it starts at the top
 // of the disk: a model is told where it is, and that path names no user or project.
-func (b *Backend) launch(job brief, args, env []string) (*process, error) {
+func (b *Backend) launch(spec childSpec, args, env []string) (*process, error) {
 	folder := filepath.VolumeName(string(b.dir)) + string(filepath.Separator)
-	if job.folder != "" { // it comes from a record, and may have gone or become a link
+	if spec.folder != "" { // it comes from a record, and may have gone or become a link
 		var err error
-		if folder, err = b.findRoot(job.folder, ""); err != nil {
+		if folder, err = b.findRoot(spec.folder, ""); err != nil {
 			return nil, fmt.Errorf("%w. Choose another with /root PATH", err)
 		}
 	}
 	cmd := exec.Command(b.command[0], slices.Concat(b.command[1:], args)...)
 	cmd.Dir = folder
-	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.TurnEnv + "=" + cmp.Or(job.turn, "none")})
+	cmd.Env = slices.Concat(cmd.Environ(), env, []string{holder.TurnEnv + "=" + cmp.Or(spec.turn, "none")})
 	return startProcess(cmd)
 }
 
 // server describes this program as a child's MCP server, in the keys that both
 // back ends use.
-func (b *Backend) server(job brief) (object, error) {
+func (b *Backend) server(spec childSpec) (object, error) {
 	self, err := os.Executable()
 	return object{
 		"command": self, "args": []string{"--state-dir", string(b.dir)},
-		"env": object{holder.TurnEnv: job.turn, "CLAUDE_PROJECT_DIR": job.folder},
+		"env": object{holder.TurnEnv: spec.turn, "CLAUDE_PROJECT_DIR": spec.folder},
 	}, err
 }
 
 // Ask puts one prompt to a model that has no tools, and keeps no thread.
 func (b *Backend) Ask(ctx context.Context, prompt string) (string, error) {
-	c, err := b.start(ctx, brief{model: b.settings.Model, instructions: readerInstructions, unsaved: true})
+	c, err := b.start(ctx, childSpec{model: b.settings.Model, instructions: readerInstructions, unsaved: true})
 	if err != nil {
 		return "", err
 	}

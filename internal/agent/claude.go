@@ -53,7 +53,7 @@ type claude struct {
 // ownTurnTools wake a model later, or wake another session.
 const ownTurnTools = "Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,SendMessage"
 
-func startClaude(b *Backend, job brief) (child, error) {
+func startClaude(b *Backend, spec childSpec) (child, error) {
 	args := []string{
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--replay-user-messages",
 		"--strict-mcp-config", "--permission-mode", "manual", "--permission-prompt-tool", "stdio",
@@ -61,38 +61,41 @@ func startClaude(b *Backend, job brief) (child, error) {
 	// These, its inbox and ownTurnTools would begin turns that no message has asked for and no chat hears of.
 	env := []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
 	settings := object{"crossSessionInbound": "refuse"}
-	if job.folder == "" {
-		args = append(args, "--safe-mode", "--tools", "", "--disable-slash-commands", "--system-prompt", job.instructions)
+	if spec.folder == "" {
+		args = append(args, "--safe-mode", "--tools", "", "--disable-slash-commands", "--system-prompt", spec.instructions)
 		env = append(env, "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_ATTACHMENTS=1")
 	} else {
-		server, err := b.server(job)
-		if err := cmp.Or(err, os.MkdirAll(b.dir.Inbox(), 0o700)); err != nil {
+		server, err := b.server(spec)
+		if err != nil {
 			return nil, err
 		}
-		args = append(args, "--append-system-prompt", job.instructions, "--add-dir", b.dir.Inbox(),
+		if err := os.MkdirAll(b.dir.Inbox(), 0o700); err != nil {
+			return nil, err
+		}
+		args = append(args, "--append-system-prompt", spec.instructions, "--add-dir", b.dir.Inbox(),
 			"--mcp-config", string(config.Encode(object{"mcpServers": object{ourServer: server}})),
 			"--disallowedTools", toolName(ourServer, ops.Wait.Name)+","+ownTurnTools)
 		// This overrules the allow rule that setup writes, so that needsNoApproval decides.
 		settings["permissions"] = object{"ask": []string{toolName(ourServer, ops.Ask.Name)}}
 	}
 	args = append(args, "--settings", string(config.Encode(settings)))
-	if job.thread != "" {
-		args = append(args, "--resume="+job.thread)
+	if spec.thread != "" {
+		args = append(args, "--resume="+spec.thread)
 	}
-	if job.model != "" {
-		args = append(args, "--model="+job.model)
+	if spec.model != "" {
+		args = append(args, "--model="+spec.model)
 	}
-	if job.unsaved {
+	if spec.unsaved {
 		args = append(args, "--no-session-persistence")
 	}
-	p, err := b.launch(job, args, env)
+	p, err := b.launch(spec, args, env)
 	if err != nil {
 		return nil, err
 	}
-	if job.folder != "" {
+	if spec.folder != "" {
 		p.send(object{"type": "control_request", "request_id": guardID, "request": guardRequest})
 	}
-	return claude{p, guard{b.dir, job.folder}}, nil
+	return claude{p, guard{b.dir, spec.folder}}, nil
 }
 
 // A claudeLine has the fields that we use of every kind of line.
@@ -195,7 +198,8 @@ func (line claudeLine) failure() error {
 
 func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
 	response := object{"request_id": line.RequestID, "subtype": "success"}
-	switch request := line.Request; {
+	request := line.Request
+	switch {
 	case request.Subtype == "hook_callback":
 		response["response"] = c.guard.decide(request.Input)
 	case request.Subtype != "can_use_tool":

@@ -34,20 +34,20 @@ type codexLine struct {
 	Error  *struct{ Message string }
 }
 
-func startCodex(ctx context.Context, b *Backend, job brief) (child, error) {
-	p, err := b.launch(job, []string{"app-server"}, nil)
+func startCodex(ctx context.Context, b *Backend, spec childSpec) (child, error) {
+	p, err := b.launch(spec, []string{"app-server"}, nil)
 	if err != nil {
 		return nil, err
 	}
 	c := &codex{process: p}
-	if err := c.openThread(ctx, b, job); err != nil {
+	if err := c.openThread(ctx, b, spec); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *codex) greet(ctx context.Context) error {
+func (c *codex) initialize(ctx context.Context) error {
 	hello := object{"clientInfo": object{"name": "whatsapp-channel", "version": "1"}, "capabilities": object{"experimentalApi": true}}
 	if err := c.call(ctx, "initialize", hello, new(object)); err != nil {
 		return err
@@ -56,22 +56,22 @@ func (c *codex) greet(ctx context.Context) error {
 	return nil
 }
 
-func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
-	if err := c.greet(ctx); err != nil {
+func (c *codex) openThread(ctx context.Context, b *Backend, spec childSpec) error {
+	if err := c.initialize(ctx); err != nil {
 		return err
 	}
 
 	// Whatever the user has set for the terminal, a change needs a phone's yes.
 	params := object{"approvalPolicy": "on-request", "approvalsReviewer": "user"}
-	if job.folder == "" {
+	if spec.folder == "" {
 		settings, err := c.withoutTools(ctx)
 		if err != nil {
 			return err
 		}
 		params["sandbox"] = "read-only"
-		params["config"], params["environments"], params["baseInstructions"] = settings, []any{}, job.instructions
+		params["config"], params["environments"], params["baseInstructions"] = settings, []any{}, spec.instructions
 	} else {
-		server, err := b.server(job)
+		server, err := b.server(spec)
 		if err != nil {
 			return err
 		}
@@ -87,16 +87,18 @@ func (c *codex) openThread(ctx context.Context, b *Backend, job brief) error {
 			"features.default_mode_request_user_input": true,  // else it can ask questions only while it plans
 		}
 		params["permissions"] = codexProfile
-		params["cwd"], params["developerInstructions"] = job.folder, job.instructions+codexInstructions
+		params["cwd"], params["developerInstructions"] = spec.folder, spec.instructions+codexInstructions
 	}
-	if job.model != "" {
-		params["model"] = job.model
+	if spec.model != "" {
+		params["model"] = spec.model
 	}
 	method := "thread/start"
-	if job.thread != "" {
-		method, params["threadId"], params["excludeTurns"] = "thread/resume", job.thread, true
+	if spec.thread != "" {
+		method = "thread/resume"
+		params["threadId"] = spec.thread
+		params["excludeTurns"] = true
 	} else {
-		params["ephemeral"] = job.unsaved
+		params["ephemeral"] = spec.unsaved
 	}
 	var opened struct{ Thread struct{ ID string } }
 	err := c.call(ctx, method, params, &opened)
@@ -175,8 +177,8 @@ func (c *codex) compact(ctx context.Context) error {
 	return err
 }
 
-// codexNews has the fields that we use of every notification.
-type codexNews struct {
+// codexNotification has the fields that we use of every notification.
+type codexNotification struct {
 	ThreadID  string
 	RequestID json.RawMessage
 	Item      codexItem
@@ -201,10 +203,10 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 	interrupt := func() { c.request("turn/interrupt", object{"threadId": c.thread, "turnId": turn}) }
 	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
 		var line codexLine
-		var news codexNews
+		var notification codexNotification
 		_ = json.Unmarshal(data, &line) // other kinds of line use these names for other things
-		_ = json.Unmarshal(line.Params, &news)
-		ours := news.ThreadID == c.thread // and not a subagent's
+		_ = json.Unmarshal(line.Params, &notification)
+		ours := notification.ThreadID == c.thread // and not a subagent's
 		switch {
 		case line.Method == "" && string(line.ID) == request && line.Error != nil:
 			return true, errors.New(line.Error.Message)
@@ -212,27 +214,29 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 			answer := decision(line, running)
 			open.open(ctx, string(line.ID), func(ctx context.Context) { c.respond(ctx, line.ID, answer(ctx, s)) })
 		case line.Method == "serverRequest/resolved":
-			open.withdraw(string(news.RequestID))
+			open.withdraw(string(notification.RequestID))
 		case line.Method == "item/started":
-			running[news.Item.ID], retries = news.Item, 0
-			if tool, input := news.Item.call(); tool != "" {
-				steps.toolStarted(ctx, news.Item.ID, tool, input)
+			running[notification.Item.ID] = notification.Item
+			retries = 0
+			if tool, input := notification.Item.call(); tool != "" {
+				steps.toolStarted(ctx, notification.Item.ID, tool, input)
 			}
 		case line.Method == "item/completed":
-			delete(running, news.Item.ID)
-			steps.toolEnded(ctx, news.Item.ID)
-			if ours && news.Item.Type == "agentMessage" {
-				steps.wrote(news.Item.Text)
+			delete(running, notification.Item.ID)
+			steps.toolEnded(ctx, notification.Item.ID)
+			if ours && notification.Item.Type == "agentMessage" {
+				steps.wrote(notification.Item.Text)
 			}
-		case line.Method == "error" && ours && news.WillRetry:
-			if retries++; retries > mostRetries {
-				return true, errors.New("codex cannot reach its model: " + news.Error.Message)
+		case line.Method == "error" && ours && notification.WillRetry:
+			retries++
+			if retries > mostRetries {
+				return true, errors.New("codex cannot reach its model: " + notification.Error.Message)
 			}
 		case line.Method == "turn/started" && ours:
-			turn = news.Turn.ID
-		case line.Method == "turn/completed" && ours && news.Turn.ID == turn:
-			if news.Turn.Status != "completed" {
-				return true, errors.New(cmp.Or(news.Turn.Error.Message, "the turn was "+news.Turn.Status))
+			turn = notification.Turn.ID
+		case line.Method == "turn/completed" && ours && notification.Turn.ID == turn:
+			if notification.Turn.Status != "completed" {
+				return true, errors.New(cmp.Or(notification.Turn.Error.Message, "the turn was "+notification.Turn.Status))
 			}
 			return true, nil
 		}

@@ -28,8 +28,8 @@ func commandOf(e session.Event) (name, argument string) {
 	return name, argument
 }
 
-// obeyAtOnce does /stop or /status, whose argument is the hub's part of the answer.
-func (a *Agent) obeyAtOnce(e session.Event) string {
+// runCommandAtOnce does /stop or /status, whose argument is the hub's part of the answer.
+func (a *Agent) runCommandAtOnce(e session.Event) string {
 	name, argument := commandOf(e)
 	state := "idle"
 	a.mu.Lock()
@@ -64,9 +64,9 @@ func (t thread) String() string {
 	return cmp.Or(t.Title, "untitled") + ", begun " + t.Began.Local().Format("Jan 2 15:04")
 }
 
-// obey does a command in its place among the chat's messages, if its sender is still
+// runCommand does a command in its place among the chat's messages, if its sender is still
 // an admin by then.
-func (l *lane) obey(ctx context.Context, e session.Event) {
+func (l *lane) runCommand(ctx context.Context, e session.Event) {
 	name, argument := commandOf(e)
 	if current, ok := l.claim(ctx, e); !ok || current.Role != chat.Admin {
 		l.log.Info("command not run", "chat", e.Chat, "from", e.Sender, "command", name)
@@ -92,12 +92,12 @@ func (l *lane) do(ctx context.Context, r *record, command, argument string) (ans
 	case "memory":
 		return l.memoryCommand(ctx, r, argument)
 	}
-	before := []brief{l.briefFor(r, chat.Admin), l.briefFor(r, chat.Guest)}
+	before := []childSpec{l.specFor(r, chat.Admin), l.specFor(r, chat.Guest)}
 	if answer, err = l.change(r, command, argument); err != nil {
 		return "", err
 	}
-	if !slices.Equal(before, []brief{l.briefFor(r, chat.Admin), l.briefFor(r, chat.Guest)}) {
-		l.dismiss()
+	if !slices.Equal(before, []childSpec{l.specFor(r, chat.Admin), l.specFor(r, chat.Guest)}) {
+		l.closeIdle()
 	}
 	return plain(answer), r.save()
 }
@@ -106,8 +106,8 @@ func (l *lane) do(ctx context.Context, r *record, command, argument string) (ans
 func (a *Agent) change(r *record, command, argument string) (string, error) {
 	switch command {
 	case "new", "clear":
-		r.leave(chat.Admin)
-		r.leave(chat.Guest)
+		r.endThread(chat.Admin)
+		r.endThread(chat.Guest)
 		return "A new thread begins. /resume goes back.", nil
 	case "reset":
 		r.Admins, r.Guests = thread{}, thread{}
@@ -126,7 +126,8 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		if len(argument) > longestName || strings.ContainsFunc(argument, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 			return "", errors.New("a model's name is one word: /model NAME")
 		}
-		if r.Model = cmp.Or(argument, r.Model); strings.EqualFold(r.Model, "default") {
+		r.Model = cmp.Or(argument, r.Model)
+		if strings.EqualFold(r.Model, "default") {
 			r.Model = ""
 		}
 		return "Model: " + cmp.Or(a.modelOf(r), "the default"), nil
@@ -144,7 +145,7 @@ func (a *Agent) changeRoot(r *record, path string) (string, error) {
 	}
 	answer := "Folder: " + folder
 	if folder != a.folderOf(r) && r.Admins.ID != "" {
-		r.leave(chat.Admin)
+		r.endThread(chat.Admin)
 		answer += "\nA new thread begins there. /resume goes back."
 	}
 	r.Root, r.Admins.Root = folder, ""
@@ -167,7 +168,7 @@ func (r *record) resume(name, backend string) (string, error) {
 	}
 	chosen := r.Kept[i]
 	r.Kept = slices.Delete(r.Kept, i, i+1)
-	r.leave(chat.Admin)
+	r.endThread(chat.Admin)
 	chosen.Active = time.Time{}
 	r.Admins, r.Root = chosen, chosen.Root
 	return fmt.Sprintf("Resumed: %s, in %s.%s", chosen, chosen.Root, r.listKept()), nil
@@ -184,12 +185,12 @@ func (l *lane) compact(ctx context.Context, r *record) (string, error) {
 	if r.Admins.ID == "" {
 		return noThread, nil
 	}
-	return "The thread is compacted.", l.chore(ctx, r, chat.Admin, func(ctx context.Context, c child) error { return c.compact(ctx) })
+	return "The thread is compacted.", l.maintain(ctx, r, chat.Admin, func(ctx context.Context, c child) error { return c.compact(ctx) })
 }
 
-// chore is work in a thread that answers no message. /stop ends it too.
-func (l *lane) chore(ctx context.Context, r *record, role chat.Role, do func(context.Context, child) error) error {
-	ctx, release := l.occupy(ctx, role)
+// maintain does work in a thread that answers no message. /stop ends it too.
+func (l *lane) maintain(ctx context.Context, r *record, role chat.Role, do func(context.Context, child) error) error {
+	ctx, release := l.acquireSlot(ctx, role)
 	defer release()
 	if err := l.withChild(ctx, r, role, func(c child) error { return do(ctx, c) }); err != nil {
 		return cmp.Or(context.Cause(ctx), err)

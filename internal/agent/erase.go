@@ -46,7 +46,7 @@ func Erase(ctx context.Context, dir config.Dir, who string) (erased chat.JID, er
 		if len(e.folders(dir)) == 0 {
 			continue
 		}
-		if err := e.offer(ctx, dir); err != nil {
+		if err := e.askAgent(ctx, dir); err != nil {
 			return "", err
 		}
 		if err := e.do(ctx, dir); err != nil { // whatever no agent has done
@@ -103,8 +103,8 @@ func (e erasure) folders(dir config.Dir) (found []string) {
 	return found
 }
 
-// offer waits until a running agent has dealt with e, or none runs.
-func (e erasure) offer(ctx context.Context, dir config.Dir) error {
+// askAgent waits until a running agent has dealt with e, or none runs.
+func (e erasure) askAgent(ctx context.Context, dir config.Dir) error {
 	name := newUUID() + ".json"
 	request := dir.Join(requestFolder, name)
 	if err := writeFile(filepath.Dir(request), name, config.Encode(e)); err != nil {
@@ -114,8 +114,12 @@ func (e erasure) offer(ctx context.Context, dir config.Dir) error {
 	lock, overdue := flock.New(dir.Join(lockFile)), time.After(eraseTime)
 	defer lock.Close()
 	for exists(request) {
-		if free, err := lock.TryLock(); free || err != nil {
+		noAgent, err := lock.TryLock()
+		if err != nil {
 			return err
+		}
+		if noAgent {
+			return nil
 		}
 		select {
 		case <-time.After(answerPause):
@@ -177,8 +181,8 @@ func (a *Agent) erase(ctx context.Context, e erasure) bool {
 	l, done := a.lanes[i], make(chan struct{})
 	l.queue = slices.Insert(l.queue, 0, func(ctx context.Context, l *lane) {
 		defer close(done)
-		l.dismiss()
-		l.leaving.Wait()
+		l.closeIdle()
+		l.closing.Wait()
 		if err := e.do(ctx, a.backend.dir); err != nil {
 			a.log.Warn("the agent could not erase a chat", "err", err)
 		}
@@ -186,7 +190,7 @@ func (a *Agent) erase(ctx context.Context, e erasure) bool {
 	if l.stop != nil {
 		l.stop(errStopped)
 	}
-	l.rouse()
+	l.notify()
 	a.mu.Unlock()
 	select {
 	case <-done:

@@ -89,15 +89,15 @@ func (g guard) mayReadState(call guardedCall) bool {
 	case call.Tool == "Glob" && (filepath.IsAbs(in.Pattern) || strings.HasPrefix(in.Pattern, "~") || strings.Contains(in.Pattern, "..")):
 		return true
 	case call.Tool == "Glob" || call.Tool == "Grep":
-		return slices.ContainsFunc(readings(in.Path, cwd), reaches)
+		return slices.ContainsFunc(interpretations(in.Path, cwd), reaches)
 	}
 	file := cmp.Or(in.File, in.Notebook, in.Path)
-	return file != "" && slices.ContainsFunc(readings(file, cwd), touches)
+	return file != "" && slices.ContainsFunc(interpretations(file, cwd), touches)
 }
 
-// readings returns a path in full, both as the system reads it and as a program
+// interpretations returns a path in full, both as the system reads it and as a program
 // that trims it and takes out .. before it follows links.
-func readings(path, cwd string) (full []string) {
+func interpretations(path, cwd string) (full []string) {
 	for _, path := range []string{path, strings.TrimSpace(path)} {
 		if expanded, err := config.Expand(path); err == nil {
 			path = expanded
@@ -116,7 +116,7 @@ func readings(path, cwd string) (full []string) {
 func pathsIn(command, cwd string) (paths []string) {
 	unquoted := os.ExpandEnv(strings.NewReplacer(`"`, "", "'", "").Replace(command))
 	for _, word := range strings.FieldsFunc(unquoted, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";|&<>()=`", r) }) {
-		for _, path := range readings(word, cwd) {
+		for _, path := range interpretations(word, cwd) {
 			matches, _ := filepath.Glob(path) // a word that is no pattern stands for itself
 			paths = append(append(paths, path), matches...)
 		}

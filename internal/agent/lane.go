@@ -14,9 +14,9 @@ const (
 	// idleTime is how long a child waits for the next message. Starting one again
 	// costs a fraction of a second.
 	idleTime = 10 * time.Minute
-	// partingTime is how long the news of a stopped turn waits for its child to go.
+	// closeWait is how long the news of a stopped turn waits for its child to go.
 	// By then the child has had its signal.
-	partingTime = 2 * leaveTime
+	closeWait = 2 * exitTime
 )
 
 // errStopped is what /stop ends a turn with.
@@ -32,8 +32,8 @@ type lane struct {
 	account chat.JID
 	wake    chan struct{}
 	end     context.CancelFunc
-	idle    map[chat.Role]child // each holds a warm token
-	leaving sync.WaitGroup      // the children that are being closed
+	idle    map[chat.Role]child // each holds one of its pool's idle tokens
+	closing sync.WaitGroup      // the children that are being closed
 
 	// Agent.mu guards these.
 	chat  chat.Address
@@ -45,8 +45,8 @@ type lane struct {
 // run works until the lane has been idle for long, or ctx ends.
 func (l *lane) run(ctx context.Context) {
 	defer l.end()
-	defer l.leaving.Wait()
-	defer l.dismiss()
+	defer l.closing.Wait()
+	defer l.closeIdle()
 	for ctx.Err() == nil {
 		if do := l.next(); do != nil {
 			do(ctx, l)
@@ -56,8 +56,8 @@ func (l *lane) run(ctx context.Context) {
 		case <-l.wake:
 		case <-ctx.Done():
 		case <-time.After(idleTime):
-			l.dismiss()
-			l.leaving.Wait() // first, so that no thread ever has two children
+			l.closeIdle()
+			l.closing.Wait() // first, so that no thread ever has two children
 			if l.retire() {
 				return
 			}
@@ -65,8 +65,8 @@ func (l *lane) run(ctx context.Context) {
 	}
 }
 
-// turnName lets a child's MCP server speak for this chat's turns.
-func (l *lane) turnName() string {
+// turnEnvValue lets a child's MCP server speak for this chat's turns.
+func (l *lane) turnEnvValue() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.client.TurnOf(l.chat)
@@ -94,9 +94,9 @@ func (l *lane) retire() bool {
 	return true
 }
 
-// occupy waits for a role's turn to run, and returns the context that /stop ends.
+// acquireSlot waits for a role's turn to run, and returns the context that /stop ends.
 // If that happens during the wait, the context has ended already.
-func (l *lane) occupy(ctx context.Context, role chat.Role) (_ context.Context, release func()) {
+func (l *lane) acquireSlot(ctx context.Context, role chat.Role) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
 	mark := func(stop context.CancelCauseFunc, since time.Time) {
 		l.mu.Lock()
@@ -132,18 +132,18 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 		c = nil
 	}
 	if c == nil {
-		job := l.briefFor(r, role)
-		job.turn = l.turnName()
-		if job.thread != "" {
-			l.leaving.Wait() // one of them may still be saving it
+		spec := l.specFor(r, role)
+		spec.turn = l.turnEnvValue()
+		if spec.thread != "" {
+			l.closing.Wait() // one of them may still be saving it
 		}
-		if c, err = l.backend.start(ctx, job); err != nil {
+		if c, err = l.backend.start(ctx, spec); err != nil {
 			return err
 		}
 	}
 	if err = use(c); err == nil {
 		select {
-		case l.pools[role].warm <- struct{}{}:
+		case l.pools[role].idle <- struct{}{}:
 			l.idle[role] = c
 		default:
 			l.discard(c)
@@ -152,7 +152,7 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 	}
 	select {
 	case <-l.discard(c):
-	case <-time.After(partingTime):
+	case <-time.After(closeWait):
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 // servers two seconds to exit, and waits them out even if they have.
 func (l *lane) discard(c child) <-chan struct{} {
 	gone := make(chan struct{})
-	l.leaving.Go(func() {
+	l.closing.Go(func() {
 		defer close(gone)
 		c.close()
 	})
@@ -173,13 +173,13 @@ func (l *lane) takeIdle(role chat.Role) child {
 	c := l.idle[role]
 	if c != nil {
 		delete(l.idle, role)
-		<-l.pools[role].warm
+		<-l.pools[role].idle
 	}
 	return c
 }
 
-// dismiss closes the idle children, so that the next turn starts from the record.
-func (l *lane) dismiss() {
+// closeIdle closes the idle children, so that the next turn starts from the record.
+func (l *lane) closeIdle() {
 	for _, role := range roles {
 		if c := l.takeIdle(role); c != nil {
 			l.discard(c)

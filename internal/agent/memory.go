@@ -26,9 +26,9 @@ const (
 	// The whole memory goes into each new thread, so it has to stay small.
 	memorySize = 64 << 10
 	mostNotes  = 50
-	// lookEvery paces the look at the clock. One long timer would not count the
+	// clockInterval is how often the clock is read. One long timer would not count the
 	// time for which the computer slept.
-	lookEvery = time.Minute
+	clockInterval = time.Minute
 )
 
 const updateTask = `This is housekeeping, not a message from the chat. Use no tools. Bring this chat's memory up to date with what ` +
@@ -80,8 +80,8 @@ func (m memory) read() (map[string]string, error) {
 	return notes, nil
 }
 
-// recall returns what goes before a thread's first message.
-func (m memory) recall(summary string) (string, error) {
+// preamble returns what goes before a thread's first message.
+func (m memory) preamble(summary string) (string, error) {
 	notes, err := m.read()
 	if err != nil || len(notes) == 0 && summary == "" {
 		return "", err
@@ -100,9 +100,9 @@ func sizeOf(notes map[string]string) (size int) {
 	return size
 }
 
-// revise applies a model's answer and returns its summary. An answer with any
+// applyUpdate applies a model's answer and returns its summary. An answer with any
 // fault changes nothing.
-func (m memory) revise(answer string) (summary string, err error) {
+func (m memory) applyUpdate(answer string) (summary string, err error) {
 	var u update
 	start := strings.IndexByte(answer, '{') // models like to put a code fence round it
 	if start < 0 || json.NewDecoder(strings.NewReader(answer[start:])).Decode(&u) != nil || u.Summary == "" {
@@ -139,8 +139,8 @@ func (m memory) revise(answer string) (summary string, err error) {
 	return u.Summary, nil
 }
 
-// remember has a thread update its memory, and begins the next with its summary.
-func (l *lane) remember(ctx context.Context, r *record, role chat.Role) error {
+// updateMemory has a thread update its memory, and begins the next with its summary.
+func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) error {
 	if guest, found := claudecode.Conversation(r.thread(role).ID).Guest(l.backend.dir); found {
 		return fmt.Errorf("words from %s, a guest, are in this thread, and notes could carry an order into the next. Begin one with /new", guest.Name)
 	}
@@ -149,20 +149,20 @@ func (l *lane) remember(ctx context.Context, r *record, role chat.Role) error {
 		return err
 	}
 	var answer string
-	err = l.chore(ctx, r, role, func(ctx context.Context, c child) (err error) {
+	err = l.maintain(ctx, r, role, func(ctx context.Context, c child) (err error) {
 		answer, err = c.run(ctx, updateTask+string(config.Encode(notes)), unattended{})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	summary, err := r.memory(role).revise(answer)
+	summary, err := r.memory(role).applyUpdate(answer)
 	if err != nil {
 		return err
 	}
-	l.dismiss()
+	l.closeIdle()
 	root := r.thread(role).Root
-	r.leave(role)
+	r.endThread(role)
 	*r.thread(role) = thread{Summary: summary, Root: root}
 	return r.save()
 }
@@ -180,23 +180,23 @@ func (l *lane) memoryCommand(ctx context.Context, r *record, argument string) (s
 	case r.Admins.ID == "":
 		return noThread, nil
 	}
-	return "The notes are updated, and a new thread begins with a summary of this one.", l.remember(ctx, r, chat.Admin)
+	return "The notes are updated, and a new thread begins with a summary of this one.", l.updateMemory(ctx, r, chat.Admin)
 }
 
-// rememberDaily updates the memories at a time of day, or as soon after it as the
+// updateMemoriesDaily updates the memories at a time of day, or as soon after it as the
 // agent runs.
-func (a *Agent) rememberDaily(ctx context.Context, at string) {
+func (a *Agent) updateMemoriesDaily(ctx context.Context, at string) {
 	var done time.Time
 	for {
 		if due := lastOccurrence(at, time.Now()); due.After(done) {
-			if err := a.rememberAll(ctx, due); err == nil {
+			if err := a.updateMemories(ctx, due); err == nil {
 				done = due
 			} else if ctx.Err() == nil {
 				a.log.Debug("the daily memory update waits", "why", err)
 			}
 		}
 		select {
-		case <-time.After(lookEvery):
+		case <-time.After(clockInterval):
 		case <-ctx.Done():
 			return
 		}
@@ -215,8 +215,8 @@ func lastOccurrence(at string, now time.Time) time.Time {
 	return on(now.Day() - 1)
 }
 
-// rememberAll queues an update for each thread that was active before due.
-func (a *Agent) rememberAll(ctx context.Context, due time.Time) error {
+// updateMemories queues an update for each thread that was active before due.
+func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
 	status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
 	if err != nil {
 		return err
@@ -238,17 +238,17 @@ func (a *Agent) rememberAll(ctx context.Context, due time.Time) error {
 			return err
 		}
 		from := session.Event{Account: status.Account.JID, Chat: in.Address}
-		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.rememberIfActive(ctx, from, due) })
+		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.updateMemoryIfActive(ctx, from, due) })
 	}
 	return nil
 }
 
-func (l *lane) rememberIfActive(ctx context.Context, from session.Event, due time.Time) {
+func (l *lane) updateMemoryIfActive(ctx context.Context, from session.Event, due time.Time) {
 	for _, role := range roles {
 		r, err := l.load(from)
 		if err == nil {
 			if active := r.thread(role).Active; !active.IsZero() && active.Before(due) {
-				err = l.remember(ctx, r, role)
+				err = l.updateMemory(ctx, r, role)
 			}
 		}
 		if errors.Is(err, errStopped) {

@@ -21,30 +21,30 @@ const (
 	// grace is how long a child has to do as it is asked, be that to interrupt its
 	// turn or to exit, before it is made to.
 	grace = 2 * time.Second
-	// leaveTime is how long it has to exit at the end of its input, before it gets
+	// exitTime is how long it has to exit at the end of its input, before it gets
 	// a signal.
-	leaveTime = 250 * time.Millisecond
-	// lastWords is how much of a child's error output is kept, to explain its death.
-	lastWords = 600
-	// backlog is how many messages may wait for a child that is not reading.
-	backlog = 64
+	exitTime = 250 * time.Millisecond
+	// stderrKept is how much of a child's error output is kept, to explain its death.
+	stderrKept = 600
+	// sendQueueSize is how many messages may wait for a child that is not reading.
+	sendQueueSize = 64
 )
 
 // A process is a child that speaks lines of JSON.
 type process struct {
-	name   string
-	leash  *leash
-	stdin  io.Closer
-	stdout io.Closer
-	out    chan any
-	lines  chan []byte   // closed after the last
-	exited chan struct{} // closed once fate and stderr are final
-	fate   error
-	stderr tail
+	name    string
+	group   *processGroup
+	stdin   io.Closer
+	stdout  io.Closer
+	out     chan any
+	lines   chan []byte   // closed after the last
+	exited  chan struct{} // closed once exitErr and stderr are final
+	exitErr error
+	stderr  tail
 }
 
 func startProcess(cmd *exec.Cmd) (*process, error) {
-	p := &process{name: filepath.Base(cmd.Path), out: make(chan any, backlog), lines: make(chan []byte), exited: make(chan struct{})}
+	p := &process{name: filepath.Base(cmd.Path), out: make(chan any, sendQueueSize), lines: make(chan []byte), exited: make(chan struct{})}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -57,14 +57,14 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 	defer childOut.Close()
 	p.stdin, p.stdout = stdin, stdout
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childOut, &p.stderr, grace
-	if p.leash, err = startLeashed(cmd); err != nil {
+	if p.group, err = startInGroup(cmd); err != nil {
 		stdout.Close()
 		return nil, fmt.Errorf("cannot start %s in %s: %w", p.name, cmd.Dir, err)
 	}
 	go p.read(stdout)
 	go p.write(stdin)
 	go func() {
-		p.fate = cmd.Wait()
+		p.exitErr = cmd.Wait()
 		close(p.exited)
 		time.AfterFunc(grace, func() { stdout.Close() }) // something that it started may hold the other end
 	}()
@@ -109,7 +109,7 @@ func (p *process) follow(ctx context.Context, interrupt func(), handle func(line
 		select {
 		case line, ok := <-p.lines:
 			if !ok {
-				return cmp.Or(ctx.Err(), p.death())
+				return cmp.Or(ctx.Err(), p.exitError())
 			}
 			if done, err := handle(line); done || err != nil {
 				return cmp.Or(ctx.Err(), err)
@@ -126,11 +126,11 @@ func (p *process) follow(ctx context.Context, interrupt func(), handle func(line
 	}
 }
 
-func (p *process) death() error {
+func (p *process) exitError() error {
 	if !p.exitsWithin(grace) {
 		return fmt.Errorf("%s has stopped answering", p.name)
 	}
-	return fmt.Errorf("%s ended unexpectedly (%w) %s", p.name, cmp.Or(p.fate, io.EOF), markup.Line(string(bytes.TrimSpace(p.stderr)), 0))
+	return fmt.Errorf("%s ended unexpectedly (%w) %s", p.name, cmp.Or(p.exitErr, io.EOF), markup.Line(string(bytes.TrimSpace(p.stderr)), 0))
 }
 
 func (p *process) alive() bool {
@@ -161,11 +161,11 @@ func (p *process) close() {
 		}
 	})
 	p.stdin.Close()
-	if !p.exitsWithin(leaveTime) {
-		p.leash.tug()
+	if !p.exitsWithin(exitTime) {
+		p.group.terminate()
 		p.exitsWithin(grace)
 	}
-	p.leash.kill()
+	p.group.kill()
 	p.stdout.Close()
 }
 
@@ -174,7 +174,7 @@ type tail []byte
 
 func (t *tail) Write(data []byte) (int, error) {
 	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-lastWords):]
+	*t = (*t)[max(0, len(*t)-stderrKept):]
 	return len(data), nil
 }
 

@@ -69,7 +69,7 @@ func (a *Agent) load(from session.Event) (*record, error) {
 	}
 	for _, role := range roles {
 		if t := r.thread(role); t.ID != "" && t.Backend != a.backend.Name {
-			r.leave(role)
+			r.endThread(role)
 		}
 	}
 	return r, nil
@@ -122,8 +122,8 @@ func (r *record) thread(role chat.Role) *thread {
 	return &r.Guests
 }
 
-// leave makes way for a new thread. An admins' one is kept for /resume.
-func (r *record) leave(role chat.Role) {
+// endThread makes way for a new thread. An admins' one is kept for /resume.
+func (r *record) endThread(role chat.Role) {
 	if role == chat.Admin && r.Admins.ID != "" {
 		untitled := 0
 		r.Kept = slices.DeleteFunc(slices.Insert(r.Kept, 0, r.Admins), func(t thread) bool {
@@ -141,11 +141,11 @@ func (a *Agent) folderOf(r *record) string { return cmp.Or(r.Admins.Root, r.Root
 
 func (a *Agent) modelOf(r *record) string { return cmp.Or(r.Model, a.backend.settings.Model) }
 
-// briefFor is the one place where a role becomes rights.
-func (a *Agent) briefFor(r *record, role chat.Role) brief {
-	job := brief{thread: r.thread(role).ID, model: a.modelOf(r), instructions: guestInstructions}
+// specFor is the one place where a role becomes rights.
+func (a *Agent) specFor(r *record, role chat.Role) childSpec {
+	spec := childSpec{thread: r.thread(role).ID, model: a.modelOf(r), instructions: guestInstructions}
 	if role == chat.Admin {
-		job.folder, job.instructions = a.folderOf(r), adminInstructions
+		spec.folder, spec.instructions = a.folderOf(r), adminInstructions
 	}
-	return job
+	return spec
 }

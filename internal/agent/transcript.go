@@ -75,13 +75,13 @@ func deleteCodexThreads(ctx context.Context, dir config.Dir, home string, ids []
 	if err != nil {
 		return err
 	}
-	p, err := b.launch(brief{}, []string{"app-server"}, []string{homeVariables[codexName] + "=" + home})
+	p, err := b.launch(childSpec{}, []string{"app-server"}, []string{homeVariables[codexName] + "=" + home})
 	if err != nil {
 		return err
 	}
 	c := &codex{process: p}
 	defer c.close()
-	if err := c.greet(ctx); err != nil {
+	if err := c.initialize(ctx); err != nil {
 		return err
 	}
 	for _, id := range ids {

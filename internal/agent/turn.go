@@ -19,13 +19,13 @@ import (
 
 const (
 	stoppedText = "⏹️ Stopped."
-	// longestTrouble is enough for an API's error or the end of a crash report.
-	longestTrouble = 700
+	// longestError is enough for an API's error or the end of a crash report.
+	longestError = 700
 )
 
 // answer takes a message's turn, from claiming it to its last words.
 func (l *lane) answer(ctx context.Context, e session.Event) {
-	working, release := l.occupy(ctx, e.Role)
+	working, release := l.acquireSlot(ctx, e.Role)
 	defer release()
 	e, ok := l.claim(ctx, e)
 	if !ok {
@@ -41,13 +41,13 @@ func (l *lane) answer(ctx context.Context, e session.Event) {
 		end = turn.Event{Kind: turn.Stopped, Text: stoppedText}
 	case ctx.Err() == nil:
 		l.log.Warn("the agent's turn failed", "chat", e.Chat, "err", err)
-		end = turn.Event{Kind: turn.Failed, Text: "The agent failed: " + markup.Line(err.Error(), longestTrouble) +
+		end = turn.Event{Kind: turn.Failed, Text: "The agent failed: " + markup.Line(err.Error(), longestError) +
 			"\nThe message is not run again unless it is sent again."}
 	}
 	t.report(ctx, end)
 }
 
-func describe(err error) string { return plain(markup.Line(err.Error(), longestTrouble)) }
+func describe(err error) string { return plain(markup.Line(err.Error(), longestError)) }
 
 // plain keeps text from being read as Markdown. A word with a backslash in it is
 // left alone: markup takes it for a Windows path, and would show every escape.
@@ -101,11 +101,11 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 
 func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err error) {
 	if thread := t.record.thread(t.role); thread.ID == "" {
-		recalled, err := t.record.memory(t.role).recall(thread.Summary)
+		preamble, err := t.record.memory(t.role).preamble(thread.Summary)
 		if err != nil {
 			return "", err
 		}
-		text = recalled + text
+		text = preamble + text
 	}
 	err = t.withChild(ctx, t.record, t.role, func(c child) (err error) {
 		answer, err = c.run(ctx, text, t)
@@ -128,7 +128,9 @@ func (t *chatTurn) began(id string) error {
 		return nil
 	}
 	if thread.ID == "" {
-		thread.Backend, thread.Began, thread.Summary = t.backend.Name, time.Now(), ""
+		thread.Backend = t.backend.Name
+		thread.Began = time.Now()
+		thread.Summary = ""
 		if t.role == chat.Admin {
 			thread.Root = t.folder
 		}
@@ -136,14 +138,15 @@ func (t *chatTurn) began(id string) error {
 	if thread.ID != id {
 		t.record.Transcripts = append(t.record.Transcripts, transcript{id, t.backend.Name, homeOf(t.backend.Name)})
 	}
-	thread.ID, thread.Active = id, time.Now()
+	thread.ID = id
+	thread.Active = time.Now()
 	return t.record.save()
 }
 
 func (t *chatTurn) photos() []string { return t.from.Photos() }
 
 func (t *chatTurn) report(ctx context.Context, e turn.Event) {
-	t.tell(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
+	t.callOrLog(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
 }
 
 func (t *chatTurn) approves(ctx context.Context, tool string, input json.RawMessage) bool {
