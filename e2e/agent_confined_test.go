@@ -130,9 +130,7 @@ func TestAgentCannotReadTheStateFolderUnasked(t *testing.T) {
 			}
 		}
 		free("cat README", "a shop")
-		if w.kind == clients.Claude {
-			free("cat "+photo, "a sunset")
-		}
+		free("cat "+photo, "a sunset")
 		hidden(w.tryCommand("cat " + secret))
 		hidden(w.tryCommand("cat " + w.Dir.Inbox() + "/../later"))
 		hidden(w.tryCommand("cat ~/.claude/*/*/later"))
@@ -170,16 +168,42 @@ func TestCodexAsksForTheNetwork(t *testing.T) {
 	wantNotIn(t, result, "SECRET-STATE")
 }
 
-func TestCodexGetsAPhotoWithItsMessage(t *testing.T) {
+func TestCodexReadsWhatIsSentAndNoOtherState(t *testing.T) {
 	w := startAgentWorld(t, clients.Codex)
+	w.put(".claude/channels/whatsapp/spool/early", "SECRET-STATE")
 	w.serve()
 	var photo bytes.Buffer
 	if err := png.Encode(&photo, image.NewGray(image.Rect(0, 0, 8, 8))); err != nil {
 		t.Fatal(err)
 	}
 	w.Admin.SendFile(waserver.File{Kind: waserver.Photo, MIME: "image/png", Data: photo.Bytes()})
-	w.Admin.WaitFor("heard:")
-	wantIn(t, w.model.Requests("image_path")[0].Body, "data:image/png;base64")
+	w.Admin.WaitFor("result:")
+	wantIn(t, w.model.Requests("image_path")[1].Body, "data:image/png;base64")
+
+	id := w.Admin.SendFile(waserver.File{Kind: waserver.Document, Name: "menu.txt", Data: []byte("leek soup"), Caption: "the menu"})
+	w.Admin.WaitFor("heard: the menu")
+	wantIn(t, w.order(`use mcp__whatsapp__download_attachment {"chat_id": "`+adminChat+`", "message_id": "`+id+`"}`, "result:"), "inbox")
+	for _, name := range []string{".hidden", "i", "inbo", "index", "inbox2", "inbox.old/file", "new/deep/file", "spool/late"} {
+		w.put(".claude/channels/whatsapp/"+name, "SECRET-STATE")
+	}
+	// This lists every file that has a byte which can be read, and the holder's socket if it shows.
+	search := "cd " + string(w.Dir) + "; touch inbox/planted; cat inbox/*menu*; echo; grep -rla . . 2>/dev/null; test -S holder.sock && echo ./holder.sock"
+	result, asked := w.tryCommand(search)
+	if wantIn(t, result, "leek soup", "./inbox/"); asked {
+		t.Error("reading inbox/ needed a yes")
+	}
+	wantNotIn(t, strings.ReplaceAll(result, "./inbox/", ""), "./")
+	wantGone(t, w.Dir.Inbox(), "planted")
+
+	prompt := w.order("run "+search, "🔐")
+	result = w.order("yes "+codeIn(t, prompt), "result:")
+	wantIn(t, result, "leek soup")
+	wantNotIn(t, strings.ReplaceAll(result, "./inbox/", ""), "./")
+
+	picture := w.put(".claude/channels/whatsapp/qr.png", photo.String())
+	w.order("/new", "new thread")
+	w.try("view_image", map[string]string{"path": picture})
+	wantNotIn(t, w.model.Requests("qr.png")[1].Body, "data:image/png;base64")
 }
 
 // filesWith returns the files of the clients and the agent that have this text.

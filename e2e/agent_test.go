@@ -20,21 +20,32 @@ import (
 //
 //	run COMMAND      runs it
 //	use TOOL JSON    calls it
+//	play JSON        gives these replies, one after each tool
 //	hang, fail       never answers, gives an API error
 //
 // After a tool it says "result: " and the result. To all else it says "heard: " and that.
 type agentWorld struct {
 	*watest.World
-	t     *testing.T
-	kind  clients.Kind
-	model *clients.Model
-	shop  string // the agent's folder
+	t       *testing.T
+	kind    clients.Kind
+	model   *clients.Model
+	shop    string        // the agent's folder
+	release chan struct{} // lets the model answer one message that begins with "hold"
 }
 
 func startAgentWorld(t *testing.T, kind clients.Kind) agentWorld {
 	t.Helper()
 	kind.Path(t)
-	w := agentWorld{World: start(t), t: t, kind: kind, model: clients.NewModel(t, obedient)}
+	w := agentWorld{World: start(t), t: t, kind: kind, release: make(chan struct{})}
+	w.model = clients.NewModel(t, func(r clients.Request) clients.Reply {
+		if strings.Contains(r.Text, `{"content":"hold`) {
+			select {
+			case <-w.release:
+			case <-t.Context().Done():
+			}
+		}
+		return obedient(r)
+	})
 	clients.Install(t, w.World, w.model, kind)
 	w.shop = filepath.Dir(w.put("shop/README", "a shop"))
 	w.SetConfig(`{"agent": {"root": "~/shop"}}`)
@@ -51,12 +62,18 @@ func obedient(r clients.Request) clients.Reply {
 	}
 	verb, rest, _ := strings.Cut(event.Content, " ")
 	switch {
+	case verb == "play":
+		var replies []clients.Reply
+		_ = json.Unmarshal([]byte(rest), &replies) // play has encoded them
+		return replies[min(len(r.Results), len(replies)-1)]
 	case len(r.Results) > 0:
 		return clients.Say("result: " + r.Results[0])
 	case strings.Contains(r.Text, "This is housekeeping"):
 		return clients.Say("```json\n" + `{"summary": "we spoke of plums", "files": {"MEMORY.md": "- fruit.md: likes", "fruit.md": "likes quinces"}}` + "\n```")
 	case event.Meta["image_path"] != "" && r.From == clients.Claude:
 		return clients.Use("Read", map[string]any{"file_path": event.Meta["image_path"]})
+	case event.Meta["image_path"] != "":
+		return clients.Use("view_image", map[string]any{"path": event.Meta["image_path"]})
 	case verb == "run":
 		return r.Shell(rest)
 	case verb == "use":

@@ -132,7 +132,6 @@ var errThreadGone = errors.New("the thread no longer exists")
 // come from any goroutine.
 type supervisor interface {
 	began(thread string) error
-	photos() []string // the paths of those that came with the message
 	report(ctx context.Context, e turn.Event)
 	approves(ctx context.Context, tool string, input json.RawMessage) bool
 	answers(ctx context.Context, q question) (answer string, ok bool)
@@ -150,7 +149,6 @@ type question struct {
 type unattended struct{}
 
 func (unattended) began(string) error                                     { return nil }
-func (unattended) photos() []string                                       { return nil }
 func (unattended) report(context.Context, turn.Event)                     {}
 func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
 func (unattended) answers(context.Context, question) (string, bool)       { return "", false }

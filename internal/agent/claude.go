@@ -50,8 +50,8 @@ type claude struct {
 	guard guard
 }
 
-// ownTurnTools wake a model later, or wake another session.
-const ownTurnTools = "Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,SendMessage"
+// ownTurnTools wake a model later, as a workflow does when it ends, or wake another session.
+const ownTurnTools = "Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,SendMessage,Workflow"
 
 func startClaude(b *Backend, spec childSpec) (child, error) {
 	args := []string{

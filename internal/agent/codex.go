@@ -78,10 +78,14 @@ func (c *codex) openThread(ctx context.Context, b *Backend, spec childSpec) erro
 		if err := os.MkdirAll(b.dir.Inbox(), 0o700); err != nil {
 			return err
 		}
+		profile, err := readOnlyProfile(b.dir)
+		if err != nil {
+			return err
+		}
 		server["enabled"], server["required"], server["disabled_tools"] = true, true, []string{ops.Wait.Name}
 		params["config"] = object{
 			"mcp_servers." + ourServer:                 server,
-			"permissions." + codexProfile:              readOnlyProfile(b.dir),
+			"permissions." + codexProfile:              profile,
 			"features.exec_permission_approvals":       true,  // the one way for a command to ask for the network
 			"features.goals":                           false, // a goal would begin turns that no message has asked for
 			"features.default_mode_request_user_input": true,  // else it can ask questions only while it plans
@@ -166,9 +170,6 @@ func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, e
 		return "", err
 	}
 	input := []object{{"type": "text", "text": skillMention().ReplaceAllString(prompt, `\u0024$1`)}}
-	for _, path := range s.photos() {
-		input = append(input, object{"type": "localImage", "path": path})
-	}
 	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": input}), s)
 }
 

@@ -14,22 +14,6 @@ import (
 	"whatsapp-channel/internal/config"
 )
 
-// codexProfile names the permissions of a Codex thread that has tools.
-const codexProfile = "whatsapp-channel"
-
-// readOnlyProfile has Codex's sandbox hide the state folder outside inbox/.
-// To keep it hidden, Codex leaves even an approved command in the sandbox, where it
-// may write but has no network unless it has asked for that.
-//
-// On Linux the sandbox hides inbox/ too, since it shows a folder inside a hidden one
-// only if that is writable. So a photo goes with its message.
-func readOnlyProfile(dir config.Dir) object {
-	if resolved, err := filepath.EvalSymlinks(string(dir)); err == nil {
-		dir = config.Dir(resolved)
-	}
-	return object{"extends": ":read-only", "filesystem": object{string(dir): "deny", dir.Inbox(): "read"}}
-}
-
 const (
 	guardID = "guard"
 	// guardSeconds is longer than any search of a project, since a call whose hook

@@ -8,8 +8,8 @@ const (
 		"Your final answer is sent to that chat, so write for a phone: short, result first. "
 
 	adminInstructions = anyChat +
-		"You need the reply tool only to send files or to say something before you have finished; once you use it, " +
-		"your final answer is not sent, so send the result with it too. " +
+		"You need the reply tool only to send files or to say something before you have finished. " +
+		"Your final answer is still sent afterwards, unless your last act was a reply or a reaction in that chat. " +
 		"Permission requests go to an admin's phone. image_path in meta is a photo that you can read. " +
 		"If an earlier message was left unfinished, do not take it up again unless you are asked to."
 

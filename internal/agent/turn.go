@@ -143,8 +143,6 @@ func (t *chatTurn) began(id string) error {
 	return t.record.save()
 }
 
-func (t *chatTurn) photos() []string { return t.from.Photos() }
-
 func (t *chatTurn) report(ctx context.Context, e turn.Event) {
 	t.callOrLog(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
 }
