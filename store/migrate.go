@@ -20,7 +20,7 @@ type format func(*Tx) error
 // formats lists every version, from 1. A released one never changes: append
 // another. PRAGMA user_version counts those that a database has been through.
 func formats() []format {
-	return []format{scripts("schema/*.sql"), scripts("schema/upgrades/2.sql")}
+	return []format{scripts("schema/*.sql"), scripts("schema/upgrades/2/*.sql")}
 }
 
 // scripts returns the format that runs the files whose names match.
