@@ -48,11 +48,12 @@ func (calls Calls) Identify(call relay.ToolCall) relay.ToolCall {
 	if len(like) == 1 {
 		call.UseID = like[0].UseID
 	}
-	if len(like) == 0 {
+	switch {
+	case len(like) == 0:
 		like = calls.Without(func(hook Hook) bool { return hook.Tool != call.Tool })
-	} else if slices.ContainsFunc(like, func(hook Hook) bool { return !relay.SameInput(hook.Input, like[0].Input) }) {
+	case slices.ContainsFunc(like, func(hook Hook) bool { return !relay.SameInput(hook.Input, like[0].Input) }):
 		call.Ambiguous = true
-	} else {
+	default:
 		call.Input = like[0].Input
 	}
 	call.Background = slices.ContainsFunc(like, func(hook Hook) bool { return hook.Subagent != "" })

@@ -9,21 +9,21 @@ import (
 
 func TestARequestGetsItsOwnInputOrNone(t *testing.T) {
 	const meant, decoy = "ls # don’t run:\ntouch x", "ls # don't run: touch x"
-	request := relay.ToolCall{Tool: "Bash", Preview: string(shell("PreToolUse", "", decoy).Input)}
-	calls := Calls{shell("PreToolUse", "1", "make"), shell("PreToolUse", "2", meant)}
+	request := relay.ToolCall{Tool: "Bash", Preview: string(shell("", decoy).Input)}
+	calls := Calls{shell("1", "make"), shell("2", meant)}
 	if got := calls[:1].Identify(request); got.Input != nil || got.Ambiguous {
 		t.Errorf("with another call running: %+v", got)
 	}
 	if got := calls.Identify(request); got.UseID != "2" || string(got.Input) != string(calls[1].Input) || got.Question("shop").DenyOnly {
 		t.Errorf("with its own call running: %+v", got)
 	}
-	calls = calls.After(shell("PreToolUse", "3", decoy))
+	calls = calls.After(shell("3", decoy))
 	if got := calls.Identify(request); got.Input != nil || !got.Question("shop").DenyOnly {
 		t.Errorf("with two that look alike: %+v", got)
 	}
 }
 
-func shell(event, useID, command string) Hook {
+func shell(useID, command string) Hook {
 	input, _ := json.Marshal(map[string]string{"command": command})
-	return Hook{Event: event, Tool: "Bash", UseID: useID, Input: input}
+	return Hook{Event: "PreToolUse", Tool: "Bash", UseID: useID, Input: input}
 }

@@ -27,11 +27,11 @@ type Guest struct {
 }
 
 // Until says how the asking ends, given the command that clears the conversation.
-func (g Guest) Until(clear string) string {
+func (g Guest) Until(command string) string {
 	if g.Trusted {
 		return "That ends with this turn."
 	}
-	return "To end that, clear the conversation: " + clear + "."
+	return "To end that, clear the conversation: " + command + "."
 }
 
 // Reason tells whoever is at the terminal why they are asked.

@@ -140,19 +140,17 @@ func MustStop(dir config.Dir, hook Hook) bool {
 // prompt on the command line comes before the server has attached, and its answer
 // would otherwise pass for that to the next push.
 func NoteUnheard(dir config.Dir, hook Hook) {
-	var kept []Hook
-	switch before := Unheard(dir, hook.Key()); hook.Event {
+	before := Unheard(dir, hook.Key())
+	kept := slices.Concat(before, []Hook{hook})
+	switch hook.Event {
 	case "SessionStart":
 		kept = []Hook{hook}
 	case "UserPromptSubmit":
-		kept = append(before, hook)
 	case "PreToolUse":
-		if !hook.Denied {
+		if !hook.Denied { // a denial ends the turn, and no other hook follows it
 			return
 		}
-		kept = append(before, hook) // no other hook follows a denial
 	case "Stop", "StopFailure", "Interrupt":
-		kept = append(before, hook)
 		if i := slices.IndexFunc(before, func(h Hook) bool { return h.Event == "UserPromptSubmit" }); i >= 0 && before[i].Pushes == nil {
 			kept = before[:i] // all of that turn has passed unheard
 		}
