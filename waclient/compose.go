@@ -25,6 +25,8 @@ const (
 	voiceMIME = "audio/ogg; codecs=opus"
 	// maxPollOptions is the most that a phone shows.
 	maxPollOptions = 12
+	// anyNumberOfOptions is how a poll says that it allows several answers.
+	anyNumberOfOptions = 0
 )
 
 // mentionPattern matches @ and a number's digits, but not within an e-mail address.
@@ -70,7 +72,11 @@ func (c *connection) compose(ctx context.Context, to types.JID, out chat.Outgoin
 	case len(out.Options) < 2 || len(out.Options) > maxPollOptions:
 		return nil, chat.Invalid.Errorf("a poll takes 2 to %d options, not %d", maxPollOptions, len(out.Options))
 	}
-	poll := c.client.BuildPollCreation(out.Text, out.Options, 1)
+	selectable := 1
+	if out.Multiple {
+		selectable = anyNumberOfOptions
+	}
+	poll := c.client.BuildPollCreation(out.Text, out.Options, selectable)
 	poll.PollCreationMessage.ContextInfo = info
 	return poll, nil
 }

@@ -80,6 +80,15 @@ func TestSendAgainAfterALostAnswer(t *testing.T) {
 	s.equal(s.got(s.ada.Vote("3EB0AA", []string{"Yes"})).Kind, chat.Vote)
 }
 
+func TestAPollAllowsOneAnswerOrSeveral(t *testing.T) {
+	s := linked(t)
+	options := []string{"Lint", "Test", "Ship"}
+	s.say(address(s.ada), chat.Outgoing{Kind: chat.Poll, Text: "Which one?", Options: options})
+	s.equal(must(s.ada.Next(s.ctx)).Selectable, 1)
+	s.say(address(s.ada), chat.Outgoing{Kind: chat.Poll, Text: "Which ones?", Options: options, Multiple: true})
+	s.equal(must(s.ada.Next(s.ctx)).Selectable, len(options))
+}
+
 func TestFinalErrors(t *testing.T) {
 	s := linked(t)
 	send := func(to chat.Address, out chat.Outgoing) error {

@@ -91,6 +91,8 @@ type Outgoing struct {
 	Text    string   `json:"text,omitempty"` // or the caption, emoji or question
 	Options []string `json:"options,omitempty"`
 	File    *File    `json:"file,omitempty"`
+	// Multiple lets several of a poll's options be chosen.
+	Multiple bool `json:"multiple,omitempty"`
 	// Target is the message that is edited or reacted to, else the one quoted.
 	Target *Quote `json:"target,omitempty"`
 	// Gist is set where Text repeats someone else's words, which must not outlive

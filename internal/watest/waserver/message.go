@@ -25,6 +25,7 @@ type Message struct {
 	RevokeOf   string
 	Mentions   []string
 	Choices    []string      // of a poll
+	Selectable int           // how many of those can be chosen
 	Timer      time.Duration // after which it disappears
 	File       *Attachment
 }
@@ -44,6 +45,7 @@ func (s *Server) newMessage(id string, chat types.JID, body *waE2E.Message) *Mes
 	for _, choice := range pollOf(inner).GetOptions() {
 		m.Choices = append(m.Choices, choice.GetOptionName())
 	}
+	m.Selectable = cmp.Or(int(pollOf(inner).GetSelectableOptionsCount()), len(m.Choices))
 	if part, field := contextField(inner); part != nil {
 		info := part.Get(field).Message().Interface().(*waE2E.ContextInfo)
 		m.ReplyTo, m.Mentions, m.Timer = info.GetStanzaID(), info.GetMentionedJID(), time.Duration(info.GetExpiration())*time.Second
