@@ -33,7 +33,6 @@ const (
 	maxClients = 500
 	// idleTime ends such a client's session.
 	idleTime = time.Hour
-	headTime = 10 * time.Second
 )
 
 // Address reads the address to listen on. One with no host is on loopback.
@@ -103,12 +102,7 @@ func ServeHTTP(ctx context.Context, node *holder.Node, listener net.Listener, to
 		}
 		tools.ServeHTTP(w, r)
 	})
-	web := &http.Server{Handler: mux, ReadHeaderTimeout: headTime}
-	defer context.AfterFunc(ctx, func() { web.Close() })()
-	if err := web.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	return serveWeb(ctx, listener, mux)
 }
 
 // vet keeps out web pages, which can reach a local port directly or by having
