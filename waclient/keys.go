@@ -52,6 +52,9 @@ func openKeys(ctx context.Context, dir config.Dir) (*keys, error) {
 	}
 	defer lock.Close()
 
+	if err := checkKeysSize(dir); err != nil {
+		return nil, err
+	}
 	// SQLite would let others read a file that it creates. One that exists is not
 	// opened here, since closing it would drop this process's locks on it.
 	if f, err := os.OpenFile(dir.Keys(), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {

@@ -108,8 +108,8 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 	if err := a.dir.Create(); err != nil {
 		return err
 	}
-	if waclient.ReadStatus(a.dir).Linked {
-		return waclient.ErrLinked
+	if err := a.checkUnlinked(ctx); err != nil {
+		return err
 	}
 	fmt.Print(risk + "\n\n")
 	if err := before(ctx); err != nil {
@@ -120,6 +120,22 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 		return err
 	}
 	return a.awaitLogin(ctx)
+}
+
+// checkUnlinked returns waclient.ErrLinked if an account is linked and its files are
+// sound, and the cause if they are not.
+func (a *app) checkUnlinked(ctx context.Context) error {
+	damaged := waclient.CheckRecord(a.dir) != nil
+	if linked, err := waclient.Linked(ctx, a.dir); !linked || err != nil {
+		return err
+	}
+	if damaged {
+		fmt.Println("link.json was damaged, and has been written again from the device's keys.")
+	}
+	if _, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{}); err != nil {
+		return err
+	}
+	return waclient.ErrLinked
 }
 
 // showQR draws a code, and reports whether qr.png has it too.

@@ -136,6 +136,11 @@ func (n *Node) env() (ops.Env, error) {
 	n.localMu.Lock()
 	defer n.localMu.Unlock()
 	account := waclient.ReadStatus(n.dir).Account
+	if account.IsZero() {
+		if err := waclient.CheckRecord(n.dir); err != nil {
+			return ops.Env{}, err
+		}
+	}
 	if n.local.DB == nil || account.JID != n.account {
 		db, err := openArchive(n.dir, account)
 		if err != nil {
@@ -149,13 +154,4 @@ func (n *Node) env() (ops.Env, error) {
 		return n.local, nil
 	}
 	return n.local, n.local.DB.View(func(tx *store.Tx) error { return worker.InformGate(tx, n.local.Gate, account) })
-}
-
-// openArchive opens an account's archive. With no account it opens an empty one
-// in memory, so that everything runs as usual and finds nothing.
-func openArchive(dir config.Dir, account chat.Address) (*store.Store, error) {
-	if account.IsZero() {
-		return store.Open("")
-	}
-	return store.Open(dir.Archive(account.JID.User()))
 }

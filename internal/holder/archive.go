@@ -1,0 +1,45 @@
+package holder
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/gofrs/flock"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
+	"whatsapp-channel/store"
+)
+
+// smallestArchive is one page of the smallest size. SQLite may take a shorter file
+// for a new database.
+const smallestArchive = 512
+
+// openArchive opens an account's archive. With no account it opens an empty one
+// in memory, so that everything runs as usual and finds nothing.
+func openArchive(dir config.Dir, account chat.Address) (*store.Store, error) {
+	if account.IsZero() {
+		return store.Open("")
+	}
+	path := dir.Archive(account.JID.User())
+	if info, err := os.Stat(path); err == nil && info.Size() >= smallestArchive {
+		return store.Open(path)
+	}
+	// A new archive is empty only while its maker has this lock.
+	lock := flock.New(dir.Join("archive.lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, chat.Unavailable.Errorf("cannot create the archive: %v", err)
+	}
+	defer lock.Close()
+	info, err := os.Stat(path)
+	if err == nil && info.Size() < smallestArchive {
+		return nil, chat.Unavailable.Errorf("the archive %s is damaged: the file is empty. Restore it from a backup, or move it away to start an empty one", path)
+	}
+	isNew := errors.Is(err, fs.ErrNotExist)
+	db, err := store.Open(path)
+	if err != nil && isNew {
+		_ = os.Remove(path) // a full disk has left it empty, if it is there at all
+	}
+	return db, err
+}
