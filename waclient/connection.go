@@ -71,6 +71,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 
 // inspect sees each stanza before whatsmeow handles or writes it.
 func (c *connection) inspect(stanza *binary.Node) {
+	c.link.readClock(stanza)
 	c.holdPeerReceipt(stanza)
 	c.checkRecipients(stanza)
 }
@@ -84,7 +85,7 @@ func (c *connection) run() error {
 	workers.Go(c.handBacklog)
 	workers.Go(func() {
 		if awaitWake(c.ctx, time.Now) {
-			c.end(errors.New("the computer has slept"))
+			c.end(errors.New("the computer has slept, or its clock has been set"))
 		}
 	})
 	workers.Go(func() {

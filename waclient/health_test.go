@@ -178,5 +178,9 @@ func TestWakeIsNoticedAndQuietIsNot(t *testing.T) {
 		if !woke || time.Since(lidClosed) > clockCheck {
 			t.Errorf("woke: %v, after %v", woke, time.Since(lidClosed))
 		}
+		began := time.Now()
+		if !awaitWake(t.Context(), func() time.Time { return began.Add(-100 * time.Since(began)) }) {
+			t.Error("a clock that was set back went unnoticed")
+		}
 	})
 }

@@ -211,6 +211,7 @@ func (c *connection) envelope(ctx context.Context, info *types.MessageInfo) (cha
 	if unwanted != "" && unwanted != housekeeping {
 		c.link.unlogged.add(unwanted)
 	}
+	m.Skew = c.link.Skew()
 	return m, unwanted == ""
 }
 

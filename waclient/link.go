@@ -89,6 +89,7 @@ type Link struct {
 
 	keepsChat atomic.Pointer[func(chat.Address) bool] // Handler.Keeps, from Run on
 	unlogged  skipCounts
+	skew      atomic.Int64 // see Skew
 
 	intake         intake
 	chunkFiled     chan struct{} // signals a new file in the history folder
@@ -117,6 +118,9 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 	if err != nil {
 		k.close()
 		return nil, err
+	}
+	if err := CheckRecord(dir); err != nil {
+		log.Warn("link.json is damaged, and is written again from the device's keys")
 	}
 	l := &Link{dir: dir, log: log, keys: k, record: readRecord(dir), phase: chat.Starting, changed: make(chan struct{})}
 	l.chunkFiled = make(chan struct{}, 1)
@@ -162,6 +166,7 @@ func (l *Link) watch() (chat.LinkStatus, <-chan struct{}) {
 		return s, l.changed
 	}
 	s.State, s.Ready, s.RetryAt = l.phase, l.phase == chat.Ready, l.retryAt
+	s.ClockAhead = int(l.Skew().Seconds())
 	if s.Ready && l.record.Syncing {
 		s.State = chat.Syncing
 	}

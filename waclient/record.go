@@ -138,4 +138,4 @@ func storageAdvice(dir config.Dir, err error) string {
 		"Free some disk space, or check %s with: whatsapp-channel doctor", err, dir)
 }
 
-func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }
+func localTime(t time.Time) string { return config.Local(t).Format("2006-01-02 15:04 MST") }

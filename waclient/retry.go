@@ -49,14 +49,15 @@ func (r *record) refuse(why refusal, now time.Time) {
 	r.Hold = hold{Cause: why.cause, Detail: why.detail, Until: now.Add(wait).Round(0), Build: store.GetWAVersion().String()}
 }
 
-// awaitWake returns true when the computer has slept, and false when ctx ends.
+// awaitWake returns true when the computer has slept or its clock has been set, and
+// false when ctx ends.
 func awaitWake(ctx context.Context, now func() time.Time) bool {
 	for {
 		before := now().Round(0) // without its monotonic reading
 		if !backoff.Sleep(ctx, clockCheck) {
 			return false
 		}
-		if now().Sub(before) > clockCheck+sleepGap {
+		if (now().Sub(before) - clockCheck).Abs() > sleepGap {
 			return true
 		}
 	}

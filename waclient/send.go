@@ -109,7 +109,7 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 	if err != nil {
 		return Sent{}, err
 	}
-	sent := Sent{Time: cmp.Or(response.Timestamp, time.Now()), Copy: kept}
+	sent := Sent{Time: cmp.Or(response.Timestamp, c.link.Now()), Copy: kept}
 	body, _, _ := unwrap(message)
 	if shown := contentOf(body); shown.file != nil {
 		source := types.MessageSource{Chat: destination, Sender: response.Sender, IsGroup: to.IsGroup()}

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/session"
 )
@@ -61,7 +62,7 @@ func (t thread) String() string {
 	if t.ID == "" {
 		return cmp.Or(t.Title, "new")
 	}
-	return cmp.Or(t.Title, "untitled") + ", begun " + t.Began.Local().Format("Jan 2 15:04")
+	return cmp.Or(t.Title, "untitled") + ", begun " + config.Local(t.Began).Format("Jan 2 15:04")
 }
 
 // runCommand does a command in its place among the chat's messages, if its sender is still

@@ -43,6 +43,7 @@ type LinkStatus struct {
 	PhoneSeen     time.Time `json:"phoneSeen,omitzero"`
 	Restricted    time.Time `json:"restrictedUntil,omitzero"` // no first messages to new contacts until then
 	ClientVersion string    `json:"clientVersion,omitempty"`
+	ClockAhead    int       `json:"clockAhead,omitempty"` // seconds by which the computer's clock is ahead of WhatsApp's
 }
 
 // An Update is news about one person or chat. Zero fields are unchanged, so an

@@ -47,10 +47,11 @@ type Message struct {
 	Chat       Address // in a direct chat, the other person
 	Sender     Address
 	SenderName string
-	Time       time.Time
-	FromMe     bool // the account wrote it, on any of its devices
-	FromPhone  bool // on its phone, which no program can be; not archived
-	Ours       bool // this program sent it
+	Time       time.Time     // by WhatsApp's clock
+	Skew       time.Duration // how far the computer's clock is ahead of that; not archived
+	FromMe     bool          // the account wrote it, on any of its devices
+	FromPhone  bool          // on its phone, which no program can be; not archived
+	Ours       bool          // this program sent it
 
 	Kind        Kind
 	Text        string // or the caption
@@ -66,6 +67,9 @@ type Message struct {
 	Votes    [][]byte      // SHA-256 of each chosen option; not archived
 	Timer    time.Duration // the message disappears this long after Time; 0 is never
 }
+
+// OurTime is Time by the computer's clock, to be compared with what that has timed.
+func (m Message) OurTime() time.Time { return m.Time.Add(m.Skew) }
 
 // Body returns the text, else a placeholder that names the kind.
 func (m Message) Body() string {

@@ -216,7 +216,7 @@ func (st *Step) Correct(m chat.Message, original store.Message) error {
 	}
 	d := store.Delivery{
 		Chat: had.Chat, Sender: had.Sender, MessageID: m.ID, Target: m.Target, Kind: m.Kind, Role: had.Role, Row: had.Row,
-		Prepared: true, SentAt: m.Time, FreshAt: st.Now, Session: had.Session,
+		Prepared: true, SentAt: m.OurTime(), FreshAt: st.Now, Session: had.Session,
 		NoReplyNeeded: had.Role == chat.Admin || m.Kind == chat.Deletion, // a guest's edit can ask anything
 	}
 	if m.Kind == chat.Deletion {

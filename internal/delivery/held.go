@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/relay"
@@ -36,7 +37,7 @@ func (st *Step) AskAboutHeld() error {
 	err = each(held, nil)(func(d store.Delivery) error {
 		m, ok, err := st.Readmit(&d)
 		if ok {
-			lines = append(lines, fmt.Sprintf("%s, %s: %s", m.Time.Local().Format("Jan 2 15:04"),
+			lines = append(lines, fmt.Sprintf("%s, %s: %s", config.Local(m.Time).Format("Jan 2 15:04"),
 				markup.Line(cmp.Or(m.SenderName, m.Sender.String()), 30), markup.Line(m.Body(), 100)))
 		}
 		return err

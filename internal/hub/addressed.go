@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
@@ -56,8 +57,8 @@ func (st *step) isForClaude(in store.Peer, m chat.Message, role chat.Role) (bool
 	if follows, err := st.followsUp(route, m); follows || err != nil {
 		return follows, err
 	}
-	year, month, day := st.now.Date()
-	if first, err := st.tx.FirstSince("how to address", time.Date(year, month, day, 0, 0, 0, 0, time.Local)); !first {
+	year, month, day := config.Local(st.now).Date()
+	if first, err := st.tx.FirstSince("how to address", time.Date(year, month, day, 0, 0, 0, 0, config.Zone())); !first {
 		return false, err
 	}
 	return false, st.Outbox.Say(st.tx, in, store.Private, howToAddress)
@@ -66,11 +67,11 @@ func (st *step) isForClaude(in store.Peer, m chat.Message, role chat.Role) (bool
 // followsUp reports whether the owner wrote in the self-chat while a turn begun
 // there ran, or soon after its answer.
 func (st *step) followsUp(route store.Route, m chat.Message) (bool, error) {
-	if route.OpenFrom.IsZero() || m.Time.Before(route.OpenFrom.Add(-clockSkew)) {
+	if route.OpenFrom.IsZero() || m.OurTime().Before(route.OpenFrom.Add(-clockSkew)) {
 		return false, nil
 	}
 	running := st.sessions.Newest(func(s *session.Session) bool { return s.Turn(m.Chat).Live() })
-	if m.Time.Before(route.OpenUntil) || running != nil {
+	if m.OurTime().Before(route.OpenUntil) || running != nil {
 		return true, nil
 	}
 	// Without hooks, an unanswered push is all that shows a turn.

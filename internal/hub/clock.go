@@ -100,7 +100,7 @@ func (st *step) leave() (err error) {
 }
 
 func (st *step) expireMessages() error {
-	files, err := st.tx.Expire(st.now)
+	files, err := st.tx.Expire(st.link.Now())
 	st.tx.OnCommit(func() { media.Remove(st.dir, files...) })
 	return err
 }

@@ -97,7 +97,7 @@ func (st *step) receive(m chat.Message) error {
 	}
 	d := store.Delivery{
 		ID: earlier.ID, Chat: in.Key, Sender: sender.Key, MessageID: m.ID, Target: m.Target, Kind: m.Kind, Role: verdict.Role,
-		Row: stored.Row, Prepared: m.Kind != chat.Image && m.Kind != chat.Voice, SentAt: m.Time, FreshAt: m.Time,
+		Row: stored.Row, Prepared: m.Kind != chat.Image && m.Kind != chat.Voice, SentAt: m.OurTime(), FreshAt: m.OurTime(),
 	}
 	if m.Kind.IsChange() || m.Kind == chat.Text && stored.Text != m.Text { // the archive lacks it, or its code
 		d.Text = m.Text + hex.EncodeToString(bytes.Join(m.Votes, nil))
@@ -151,6 +151,7 @@ func (st *step) archive(in store.Peer, m chat.Message, forClaude bool) (stored s
 // triage decides what a message for Claude is: a command, an answer to a prompt, or
 // something for a session.
 func (st *step) triage(in store.Peer, d store.Delivery, m chat.Message) error {
+	m.Time, m.Skew = d.SentAt, 0 // prompts are timed by our clock
 	d.NoReplyNeeded = m.Kind == chat.Reaction
 	if m.Kind == chat.Text {
 		d.Text = "" // it may hold a code

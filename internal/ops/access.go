@@ -7,6 +7,7 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
@@ -65,7 +66,7 @@ func (r Rights) String() string {
 		lines = append(lines, "\nRecently refused:")
 	}
 	for _, refused := range r.Refused {
-		lines = append(lines, fmt.Sprintf("  %s  %s: %s", refused.At.Local().Format(rowTime), refused.Name, markup.Line(refused.Why, 0)))
+		lines = append(lines, fmt.Sprintf("  %s  %s: %s", config.Local(refused.At).Format(rowTime), refused.Name, markup.Line(refused.Why, 0)))
 	}
 	if len(r.Groups) > 0 {
 		lines = append(lines, "\nThe account's groups:")

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
@@ -103,9 +104,11 @@ func holdsText(text string, most int) bool {
 }
 
 // parseTime reads RFC 3339 or a date. Without a zone it is local time.
-func parseTime(text string) (time.Time, bool) {
+func parseTime(text string) (time.Time, bool) { return parseTimeIn(text, config.Zone()) }
+
+func parseTimeIn(text string, zone *time.Location) (time.Time, bool) {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, rowTime, time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, strings.TrimSpace(text), time.Local); err == nil {
+		if t, err := time.ParseInLocation(layout, strings.TrimSpace(text), zone); err == nil {
 			return t, true
 		}
 	}

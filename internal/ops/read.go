@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
@@ -194,7 +195,7 @@ var Search = define(Op{
 		switch stop, stopped := errors.AsType[*store.SearchStopped](err); {
 		case stopped && len(stored) == 0:
 			return found, chat.Invalid.Errorf("these words are too common to search the whole archive for, and nothing matched back to %s. "+
-				"Add a rarer word or a chat, or go on with before set to %q", stop.At().Format(rowTime), cursor(stop.Row))
+				"Add a rarer word or a chat, or go on with before set to %q", config.Local(stop.At()).Format(rowTime), cursor(stop.Row))
 		case stopped:
 			found.Next = cursor(stop.Row)
 		case err != nil:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/worker"
 )
 
@@ -21,15 +22,16 @@ var Remind = define(Op{
 	Name: "create_reminder", Right: AdminChat,
 	Summary: "Send an admin a WhatsApp reminder at a set time, once, daily or weekly. They list and cancel them with /reminders.",
 }, func(c *call, a RemindArgs) (Text, error) {
-	due, ok := parseTime(a.DueAt)
 	if len(a.DueAt) == len(time.DateOnly) {
-		const morning = 9 // nobody means midnight
-		due = time.Date(due.Year(), due.Month(), due.Day(), morning, 0, 0, 0, time.Local)
+		a.DueAt += "T09:00" // nobody means midnight
 	}
+	due, ok := parseTime(a.DueAt)
+	written, _ := parseTimeIn(a.DueAt, time.UTC)
+	due = worker.FirstDue(due, written, config.Zone())
 	days, known := map[string]int{"": 0, "once": 0, "daily": 1, "weekly": 7}[a.Repeat]
 	switch now := time.Now(); {
 	case !ok || due.Before(now.Add(-time.Minute)):
-		return "", chat.Invalid.Errorf("due_at must be a time to come, in RFC 3339. It is now %s", now.Format(time.RFC3339))
+		return "", chat.Invalid.Errorf("due_at must be a time to come, in RFC 3339. It is now %s", config.Local(now).Format(time.RFC3339))
 	case !known:
 		return "", chat.Invalid.Errorf("repeat is daily or weekly, or left out")
 	case !holdsText(a.Text, maxNote):

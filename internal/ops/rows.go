@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 )
@@ -42,7 +43,7 @@ type Message struct {
 }
 
 // Time returns when the message was sent, in local time.
-func (m Message) Time() string { return time.Unix(m.TS, 0).Format(rowTime) }
+func (m Message) Time() string { return config.Local(time.Unix(m.TS, 0)).Format(rowTime) }
 
 // Body returns the text, after the kind and the file name of what is not text.
 func (m Message) Body() string {
@@ -141,4 +142,6 @@ func fit[T any](items []T, line func(T) string) (lines []string) {
 }
 
 // zone says "now" because a row from before a clock change has another offset.
-func zone() string { return "times are local (now UTC" + time.Now().Format("-07:00") + ")" }
+func zone() string {
+	return "times are local (now UTC" + config.Local(time.Now()).Format("-07:00") + ")"
+}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"whatsapp-channel/internal/chat"
@@ -202,7 +201,7 @@ var EditMessage = define(Op{
 		return Sent{}, chat.NotAllowed.Errorf("message %s is not one of your own replies, so it cannot be edited", m.ID)
 	case m.Kind != chat.Text:
 		return Sent{}, chat.Invalid.Errorf("only text can be edited, and message %s is %s. Send a new one with reply", m.ID, m.Kind)
-	case time.Since(m.Time) > outbox.EditWindow:
+	case c.Link.Now().Sub(m.Time) > outbox.EditWindow:
 		return Sent{}, chat.Invalid.Errorf("message %s is over 15 minutes old, which is too late to edit. Send a new one with reply", m.ID)
 	}
 	label, err := c.Hub.Label(c.Caller, c.chat)

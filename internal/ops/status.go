@@ -76,9 +76,9 @@ func (s Status) String() string {
 		s.Advice = cmp.Or(s.Advice, chat.ErrNotLinked.Error())
 	}
 	line(s.Advice != "", "%s", s.Advice)
-	line(!s.RetryAt.IsZero(), "Next attempt: %s", s.RetryAt.Local().Format(time.DateTime))
-	line(time.Now().Before(s.Restricted), "No new chats can be started until %s (error 463).", s.Restricted.Local().Format(time.DateTime))
-	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", s.PhoneSeen.Local().Format(rowTime))
+	line(!s.RetryAt.IsZero(), "Next attempt: %s", config.Local(s.RetryAt).Format(time.DateTime))
+	line(time.Now().Before(s.Restricted), "No new chats can be started until %s (error 463).", config.Local(s.Restricted).Format(time.DateTime))
+	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", config.Local(s.PhoneSeen).Format(rowTime))
 	line(s.Holder != 0, "Held by process %d", s.Holder)
 	for _, one := range s.Sessions {
 		state := "not known to listen"

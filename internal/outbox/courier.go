@@ -12,6 +12,7 @@ import (
 
 	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
@@ -176,7 +177,7 @@ func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, e
 		}
 		if !known {
 			return chat.NotAllowed.Errorf("WhatsApp bars this account from starting new chats (error 463), so none is tried before %s. "+
-				"Ask them to write first; existing chats still work", until.Local().Format(time.DateTime)), nil
+				"Ask them to write first; existing chats still work", config.Local(until).Format(time.DateTime)), nil
 		}
 	}
 	return nil, nil

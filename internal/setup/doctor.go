@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
+	"whatsapp-channel/waclient"
 )
 
 // phoneAbsence is shortly before the two weeks after which WhatsApp unlinks the
@@ -75,6 +77,15 @@ func (d *doctor) add(level Level, check, detail, fix string) {
 	d.findings = append(d.findings, Finding{check, level, detail, fix})
 }
 
+// explain reports an error as broken. Its last sentence is the advice.
+func (d *doctor) explain(check string, err error) {
+	detail, fix := chat.AsError(err).Message, "The log may say more: "+d.Typed("log")
+	if i := strings.LastIndex(detail, ". "); i >= 0 {
+		detail, fix = detail[:i], detail[i+len(". "):]
+	}
+	d.add(Broken, check, detail, fix)
+}
+
 // Examine checks each hop between the phone and Claude, given what get_status
 // answered. It repairs nothing, and does not connect to WhatsApp.
 func (m Machine) Examine(ctx context.Context, status ops.Status, statusErr error) Report {
@@ -82,10 +93,11 @@ func (m Machine) Examine(ctx context.Context, status ops.Status, statusErr error
 	d.checkFolder()
 	d.checkAccess()
 	settings := d.checkSettings()
-	if statusErr != nil {
-		d.add(Broken, "link", chat.AsError(statusErr).Message, "The log may say more: "+m.Typed("log"))
+	if err := cmp.Or(waclient.CheckKeys(ctx, m.Dir), waclient.CheckRecord(m.Dir), statusErr); err != nil {
+		d.explain("link", err)
 	} else {
 		d.checkLink()
+		d.checkClock()
 		d.checkHolder()
 	}
 	d.checkClients()
@@ -201,15 +213,26 @@ func (d *doctor) checkLink() {
 		d.ok(check, fmt.Sprintf("connected (%s)", s.State))
 	}
 	if s.Linked && !s.PhoneSeen.IsZero() && time.Since(s.PhoneSeen) > phoneAbsence {
-		d.add(Warning, check, "the phone was last seen on "+s.PhoneSeen.Format(time.DateOnly), "Open WhatsApp on it. After two weeks WhatsApp drops the link")
+		d.add(Warning, check, "the phone was last seen on "+config.Local(s.PhoneSeen).Format(time.DateOnly), "Open WhatsApp on it. After two weeks WhatsApp drops the link")
 	}
 	if time.Now().Before(s.Restricted) {
-		d.add(Warning, check, "WhatsApp allows no new chats until "+s.Restricted.Local().Format(time.DateTime), "Wait. Existing chats still work")
+		d.add(Warning, check, "WhatsApp allows no new chats until "+config.Local(s.Restricted).Format(time.DateTime), "Wait. Existing chats still work")
 	}
 	if s.Cause == chat.Outdated {
 		d.add(Broken, "client version", "WhatsApp refuses "+s.ClientVersion, "Upgrade "+programName)
 	} else {
 		d.ok("client version", "WhatsApp Web "+s.ClientVersion)
+	}
+}
+
+func (d *doctor) checkClock() {
+	ahead, way := time.Duration(d.status.ClockAhead)*time.Second, "fast"
+	if ahead < 0 {
+		way = "slow"
+	}
+	if ahead.Abs() >= time.Minute {
+		d.add(Warning, "clock", fmt.Sprintf("this computer's clock is %d minutes %s, and reminders go by it", int(ahead.Abs().Round(time.Minute).Minutes()), way),
+			"Have the system set its time automatically")
 	}
 }
 

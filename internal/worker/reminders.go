@@ -8,6 +8,7 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
@@ -26,7 +27,8 @@ type Reminders struct {
 	Now time.Time
 }
 
-// Set sets a reminder that repeats after this many days, or with 0 never.
+// Set sets a reminder that repeats after this many days, or with 0 never. It repeats
+// at the time of day that due shows: see FirstDue.
 func (rs Reminders) Set(call string, to store.Peer, text string, due time.Time, days int) (store.Reminder, error) {
 	set, err := rs.Tx.Reminders()
 	if err != nil {
@@ -35,14 +37,14 @@ func (rs Reminders) Set(call string, to store.Peer, text string, due time.Time, 
 	if len(set) >= maxReminders {
 		return store.Reminder{}, chat.Invalid.Errorf("there are already %d reminders. An admin can cancel some with /reminders", maxReminders)
 	}
-	hour, minute, second := due.Local().Clock()
-	return rs.Tx.AddReminder(call, store.Reminder{Chat: to.Key, Text: text, DueAt: due, Days: days, Clock: (hour*60+minute)*60 + second})
+	return rs.Tx.AddReminder(call, store.Reminder{Chat: to.Key, Text: text, DueAt: due, Days: days, Clock: clockOf(due)})
 }
 
 // SendDue sends those whose time has come.
 func (rs Reminders) SendDue(policy *access.Policy) error {
-	if policy.Halted() != nil {
-		return nil
+	zone := config.Zone()
+	if err := rs.followZone(zone); err != nil || policy.Halted() != nil {
+		return err
 	}
 	due, err := rs.Tx.DueReminders(rs.Now)
 	if err != nil {
@@ -55,13 +57,13 @@ func (rs Reminders) SendDue(policy *access.Policy) error {
 		}
 		text := "⏰ " + markup.Format(r.Text)
 		if rs.Now.Sub(r.DueAt) > late {
-			text += "\n(This was due " + r.DueAt.Local().Format(dueFormat) + ".)"
+			text += "\n(This was due " + config.Local(r.DueAt).Format(dueFormat) + ".)"
 		}
 		if err := rs.Out.Say(rs.Tx, to, store.Detail, outbox.Disclaimed(text)); err != nil {
 			return err
 		}
 		if r.Days > 0 {
-			err = rs.Tx.Postpone(r.ID, nextDue(r, rs.Now, time.Local))
+			err = rs.Tx.Postpone(r.ID, nextDue(r, rs.Now, zone))
 		} else {
 			_, err = rs.Tx.DropReminder(r.ID)
 		}
@@ -72,23 +74,28 @@ func (rs Reminders) SendDue(policy *access.Policy) error {
 	return nil
 }
 
-// nextDue returns a reminder's first time after now. It counts in calendar days
-// at a fixed time of day, so a change of the clocks does not move it.
-func nextDue(r store.Reminder, now time.Time, zone *time.Location) time.Time {
-	year, month, day := r.DueAt.In(zone).Date()
-	for {
-		day += r.Days
-		if next := time.Date(year, month, day, 0, 0, r.Clock, 0, zone); next.After(now) {
-			return next
+// followZone keeps the reminders that repeat at their time of day, when the computer
+// has moved to another zone. One that does not repeat keeps its moment.
+func (rs Reminders) followZone(zone *time.Location) error {
+	set, err := rs.Tx.Reminders()
+	if err != nil {
+		return err
+	}
+	for _, r := range set {
+		if due := dueIn(r, zone); r.Days > 0 && !due.Equal(r.DueAt) {
+			if err := rs.Tx.Postpone(r.ID, due); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 const dueFormat = "Mon Jan 2 15:04"
 
 // Schedule says when a reminder is due.
 func Schedule(r store.Reminder) string {
-	return r.DueAt.Local().Format(dueFormat+" MST") + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
+	return config.Local(r.DueAt).Format(dueFormat+" MST") + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
 }
 
 // Manage does /reminders.

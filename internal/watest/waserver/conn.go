@@ -139,7 +139,7 @@ func (s *Server) greet(c *conn, payload *waWa6.ClientPayload) {
 		d.disconnect(replaced())
 		d.conn = c
 		s.stats.Logins++
-		c.send(el("success", attrs{"t": now(), "lid": d.lid}))
+		c.send(el("success", attrs{"t": s.clock().Unix(), "lid": d.lid}))
 	}
 }
 

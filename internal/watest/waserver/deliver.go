@@ -57,7 +57,7 @@ func (p *Phone) send(target string, opts []Option, compose func(*record) (*waE2E
 	case !toMany(r.chat) && p != owner:
 		return "", errors.New("only the owner's messages to other people reach the client")
 	}
-	r.id, r.at = cmp.Or(r.id, newID()), cmp.Or(r.at, time.Now())
+	r.id, r.at = cmp.Or(r.id, newID()), cmp.Or(r.at, s.clock())
 	body, err := compose(r)
 	if err != nil {
 		return "", err

@@ -24,6 +24,8 @@ type faults struct {
 	lostServerAcks    int
 	keptServerAcks    int // those that go out before the lost ones
 
+	clockAhead time.Duration
+
 	codes       int
 	refresh     bool
 	passkey     bool

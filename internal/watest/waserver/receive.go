@@ -16,7 +16,7 @@ const maxRetries = 4
 // device its part.
 func (s *Server) handleMessage(c *conn, n node) {
 	id, to := attr(n, "id"), jidAttr(n, "to")
-	ack := el("ack", attrs{"class": "message", "id": id, "from": to, "t": now()})
+	ack := el("ack", attrs{"class": "message", "id": id, "from": to, "t": s.clock().Unix()})
 	if attr(n, "category") == "peer" {
 		c.send(ack)
 		if body, err := s.device.owner.endpoint(0).decrypt(child(n, "enc")); err == nil {
