@@ -33,7 +33,7 @@ linters:
         # A package imports only from the layers below its own: see docs/architecture.md.
         layer2:
           list-mode: lax
-          files: ["**/channel/*.go", "**/internal/agent/*.go", "**/internal/setup/*.go", "!$test"]
+          files: ["**/channel/*.go", "**/internal/agent/*.go", "**/internal/setup/*.go", "**/internal/check/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/holder

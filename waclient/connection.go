@@ -72,6 +72,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 // inspect sees each stanza before whatsmeow handles or writes it.
 func (c *connection) inspect(stanza *binary.Node) {
 	c.link.readClock(stanza)
+	c.link.showShape(stanza)
 	c.holdPeerReceipt(stanza)
 	c.checkRecipients(stanza)
 }
@@ -123,6 +124,7 @@ func (c *connection) wasGood() bool {
 // handle reports whether the event may be acknowledged. Stanzas come one at a
 // time; other events come from any goroutine.
 func (c *connection) handle(event any) bool {
+	c.link.showShape(event)
 	switch e := event.(type) {
 	case *events.Message:
 		defer c.peers.release(e)

@@ -89,7 +89,8 @@ type Link struct {
 
 	keepsChat atomic.Pointer[func(chat.Address) bool] // Handler.Keeps, from Run on
 	unlogged  skipCounts
-	skew      atomic.Int64 // see Skew
+	skew      atomic.Int64                 // see Skew
+	seeShape  atomic.Pointer[func(string)] // see WatchShapes
 
 	intake         intake
 	chunkFiled     chan struct{} // signals a new file in the history folder

@@ -55,6 +55,7 @@ type Hub struct {
 	committed *session.Table // as the last step left it
 	shared    delivery.Queue
 	tallies   tallies
+	check     Check // the present one, or the last
 	clock     *time.Timer
 	alarm     time.Time // when clock fires
 
@@ -74,6 +75,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 	h.Attachments = worker.NewAttachments(dir, db, link, log, func() error { return h.step(dispatchAll) })
 	h.shared = delivery.Queue{Dir: dir, Out: out, Relay: h.relay, Log: log, WakeIn: h.wakeIn, Prepare: h.Attachments.Prepare, Shown: h.typing.Begin}
 	h.shared.Reconsider()
+	h.check = lastCheck(dir)
 	err := db.View(func(tx *store.Tx) error {
 		parked, err := tx.Parked(1)
 		if err != nil {

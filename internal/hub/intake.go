@@ -68,6 +68,11 @@ func (st *step) receive(m chat.Message) error {
 			return err
 		}
 	}
+	if verdict.Allowed {
+		if diverted, err := st.divertToCheck(in, m); diverted || err != nil {
+			return err
+		}
+	}
 	corrects := m.Kind == chat.Edit || m.Kind == chat.Deletion
 	var forClaude bool
 	if verdict.Allowed && !corrects {

@@ -1,0 +1,24 @@
+package holder
+
+import (
+	"errors"
+
+	"whatsapp-channel/internal/ops"
+)
+
+// ErrHeld means that another process holds the link.
+var ErrHeld = errors.New("another process holds the link")
+
+// Hold makes this process the holder until Close, and returns what the holder runs on.
+func (n *Node) Hold() (ops.Env, error) {
+	took, err := n.tryToHold()
+	if err != nil {
+		return ops.Env{}, err
+	}
+	if !took {
+		return ops.Env{}, ErrHeld
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.server.env, nil
+}
