@@ -94,6 +94,7 @@ func TestTheCheckOutlastsStepsThatGoWrong(t *testing.T) {
 	w.Server.RejectSends(0)
 
 	wantIn(t, finish(t, w.Spawn("check", "--wait", "50ms"), 1), "no answer  text and reply", "no answer  voice note in", "it needs text and reply")
+	w.Admin.WaitFor("again only in 2 minutes")
 	stopped := w.Spawn("check")
 	stopped.WaitFor("reply with any word")
 	stopped.Signal(os.Interrupt)

@@ -56,6 +56,8 @@ type run struct {
 	heard  chan chat.Message
 	shapes shapes
 	reply  string // the id of the answer to the first step
+	// expectsMore is set once a loose step has been left without its answer.
+	expectsMore bool
 }
 
 // Run guides the user through the steps. It needs the holder's Env. If ctx ends, the
@@ -128,7 +130,7 @@ func (r *run) keepChat() error {
 // end gives the chat back, and tells the phone.
 func (r *run) end(report Report) error {
 	until, text := time.Now(), "The check is over. "+report.tally()
-	if slices.ContainsFunc(report.Steps, func(s Step) bool { return s.Result == Skipped || s.Result == Unanswered }) {
+	if r.expectsMore {
 		until = until.Add(lateTime)
 		text += fmt.Sprintf(" In case of late answers, this chat reaches Claude again only in %.0f minutes.", lateTime.Minutes())
 	}
@@ -162,6 +164,7 @@ func (r *run) take(ctx context.Context, n int, s step, done []Step) Step {
 		} else {
 			r.say("    %s", s.hint)
 			o = r.await(ctx, s, ids)
+			r.expectsMore = r.expectsMore || s.loose && (o.result == Skipped || o.result == Unanswered)
 		}
 	}
 	r.say("    %s", withNote(string(o.result), o.note))

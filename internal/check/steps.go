@@ -28,6 +28,7 @@ type step struct {
 	edited  string   // what the text is then changed to
 	hint    string   // for the terminal
 	needs   string   // the step that must have passed
+	loose   bool     // its answer may not refer to it, and so can be known only by its time
 	// judge returns no result for a message that does not answer the step.
 	judge func(r *run, ctx context.Context, ids []string, m chat.Message) outcome
 }
@@ -38,6 +39,7 @@ var steps = []step{{
 	name:  "text and reply",
 	text:  "Reply to this message: swipe it to the right, and type any word.",
 	hint:  "Swipe the message to the right, and reply with any word.",
+	loose: true,
 	judge: (*run).judgeReply,
 }, {
 	name:   "photo and reaction",
@@ -73,6 +75,7 @@ var steps = []step{{
 	name:  "voice note in",
 	text:  "Send a voice note of a few seconds. It is not kept.",
 	hint:  "Record and send a voice note of a few seconds.",
+	loose: true,
 	judge: (*run).judgeVoice,
 }, {
 	name:  "deletion",
