@@ -83,11 +83,12 @@ func (tx *Tx) put(m Message) (Message, putOutcome, error) {
 	if m.expired() {
 		return m, skipped, nil
 	}
-	id, sum := packID(m.ID), digest(m.ID)
+	id, sum, seconds := packID(m.ID), digest(m.ID), secondsOf(m.Time)
 	// One cheap question settles the usual case, in which the id is new.
 	_, known, err := one(tx, scalar[int64], `
 		SELECT 1 FROM messages WHERE chat = ?1 AND digest = ?2 UNION ALL
-		SELECT 1 FROM deletions WHERE chat = ?1 AND id = ?3`, int64(m.ChatKey), sum, id)
+		SELECT 1 FROM deletions WHERE chat = ?1 AND id = ?3 UNION ALL
+		SELECT 1 FROM clearings WHERE chat = ?1 AND through >= ?4`, int64(m.ChatKey), sum, id, seconds)
 	if err != nil {
 		return m, skipped, err
 	}
@@ -104,7 +105,6 @@ func (tx *Tx) put(m Message) (Message, putOutcome, error) {
 			return old, skipped, err
 		}
 	}
-	seconds := secondsOf(m.Time)
 	seq, err := tx.insert(`INSERT INTO messages (`+contentColumns+`, chat, sender, time, id, digest)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(m.content(), int64(m.ChatKey), int64(m.SenderKey), seconds, id, sum)...)

@@ -118,19 +118,12 @@ func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
 			author = m.SenderKey // 0, which is anyone, if it has not arrived
 		}
 	}
-	err = tx.exec(`INSERT OR IGNORE INTO deletions (chat, id, digest, sender) VALUES (?, ?, ?, nullif(?, 0))`,
-		in.Key, packID(id), digest(id), author)
+	err = tx.noteDeletion(in.Key, author, id)
 	if err != nil || !found {
 		return Message{}, false, err
 	}
 	err = tx.remove(m)
 	return m, err == nil, err
-}
-
-func (tx *Tx) wasDeleted(m Message) (bool, error) {
-	_, found, err := one(tx, scalar[int64], `SELECT 1 FROM deletions WHERE chat = ? AND id = ? AND (sender IS NULL OR sender = ?)`,
-		m.ChatKey, packID(m.ID), m.SenderKey)
-	return found, err
 }
 
 // Expire removes disappearing messages whose time has come, and returns the
@@ -149,46 +142,56 @@ func (tx *Tx) Expire(now time.Time) (files []string, err error) {
 // Erase removes all of a chat's messages, and returns the names of their files
 // in inbox/. The newest is noted, so that the phone can be asked for them again.
 func (tx *Tx) Erase(chatKey Key) (files []string, err error) {
-	// A secure delete rewrites a page of the index for each token. For a long
-	// chat it is quicker to mark them all and rewrite the index once.
-	_, long, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? LIMIT 1 OFFSET ?`, chatKey, eraseBatch)
+	files, newest, err := tx.eraseThrough(chatKey, math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
-	if long {
-		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 0)`); err != nil {
+	if newest.Row != 0 {
+		if err := tx.noteAnchor(chatKey, newest.ID, newest.Time, newest.FromMe); err != nil {
 			return nil, err
 		}
 	}
+	return files, tx.dropCopies(`chat = ?`, chatKey) // also of what was never archived
+}
+
+// eraseThrough removes a chat's messages up to a time in seconds, and returns their
+// files and the newest of them.
+func (tx *Tx) eraseThrough(chatKey Key, last int64) (files []string, newest Message, err error) {
+	// A secure delete rewrites a page of the index for each token. For a long
+	// chat it is quicker to mark them all and rewrite the index once.
+	_, long, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND time <= ? LIMIT 1 OFFSET ?`, chatKey, last, eraseBatch)
+	if err != nil {
+		return nil, newest, err
+	}
+	if long {
+		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 0)`); err != nil {
+			return nil, newest, err
+		}
+	}
 	for {
-		batch, err := all(tx, scanMessage, selectMessages+`WHERE m.chat = ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, eraseBatch)
+		batch, err := all(tx, scanMessage, selectMessages+`WHERE m.chat = ? AND m.time <= ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, last, eraseBatch)
 		if err != nil {
-			return nil, err
+			return nil, newest, err
 		}
 		if len(batch) == 0 {
 			break
 		}
-		newest := batch[len(batch)-1]
-		if err := tx.noteAnchor(chatKey, newest.ID, newest.Time, newest.FromMe); err != nil {
-			return nil, err
-		}
 		if err := tx.purge(batch); err != nil {
-			return nil, err
+			return nil, newest, err
 		}
-		files = append(files, filesOf(batch)...)
+		files, newest = append(files, filesOf(batch)...), batch[len(batch)-1]
 	}
 	if long {
 		if err := tx.exec(`INSERT INTO search (search) VALUES ('optimize')`); err != nil {
-			return nil, err
+			return nil, newest, err
 		}
 		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 1)`); err != nil {
-			return nil, err
+			return nil, newest, err
 		}
 	}
-	if err := tx.dropCopies(`chat = ?`, chatKey); err != nil { // also of what was never archived
-		return nil, err
-	}
-	return files, tx.exec(`UPDATE peers SET last_row = 0, unread = 0 WHERE id = ?`, chatKey)
+	// What is left is newer than all that went, and the unread ones are the newest.
+	return files, newest, tx.exec(`UPDATE peers SET unread = min(unread, (SELECT count(*) FROM messages WHERE chat = ?1)),
+		last_row = iif(EXISTS (SELECT 1 FROM messages WHERE chat = ?1), last_row, 0) WHERE id = ?1`, chatKey)
 }
 
 // remove purges messages and corrects what their chats say about them.

@@ -49,7 +49,8 @@ func (tx *Tx) merge(from, into Peer) error {
 	// A deletion may have come under one name and its message under the other.
 	struck, err := all(tx, scalar[int64], `
 		SELECT `+rowOfMessage+` FROM deletions d CROSS JOIN messages m ON m.chat IN (d.chat, ?2) AND m.digest = d.digest AND m.id = d.id
-		WHERE (d.chat IN (?1, ?2) OR d.sender IN (?1, ?2))`, from.Key, into.Key)
+		WHERE (d.chat IN (?1, ?2) OR d.sender IN (?1, ?2))
+		UNION SELECT `+rowOfMessage+` FROM clearings c CROSS JOIN messages m ON m.chat = ?2 AND m.time <= c.through WHERE c.chat = ?1`, from.Key, into.Key)
 	if err != nil {
 		return err
 	}

@@ -45,16 +45,23 @@ func (c *connection) audience(ctx context.Context, to chat.Address, destination 
 	if !to.IsGroup() {
 		return []chat.Address{c.link.people.address(ctx, destination, jidOf(to.JID))}, nil
 	}
-	//nolint:staticcheck // The only other way to the list is to ask WhatsApp before each message.
-	group, err := c.client.DangerousInternals().GetCachedGroupData(ctx, destination)
+	var members []types.JID
+	err := c.queryGroups(ctx, func(ctx context.Context) error {
+		//nolint:staticcheck // The only other way to the list is to ask WhatsApp before each message.
+		group, err := c.client.DangerousInternals().GetCachedGroupData(ctx, destination)
+		if group != nil {
+			members = slices.Clone(group.Members)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the members of %s: %w", to, err)
 	}
-	if group == nil || len(group.Members) == 0 {
+	if len(members) == 0 {
 		return nil, fmt.Errorf("WhatsApp named no members of %s", to)
 	}
 	var audience []chat.Address
-	for _, member := range slices.Clone(group.Members) {
+	for _, member := range members {
 		a := c.link.people.address(ctx, member)
 		if a.IsZero() { // such as a bot, which is nobody's admin but reads along
 			a = chat.Address{JID: chat.JID(member.ToNonAD().String())}

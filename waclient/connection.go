@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.mau.fi/whatsmeow/appstate"
 	"go.mau.fi/whatsmeow/binary"
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
@@ -39,6 +40,10 @@ type connection struct {
 	audiences audiences
 	groups    groupReports
 
+	settings   [len(appstate.AllPatchNames)]sync.Mutex
+	catchingUp context.Context // ends once messages need not wait for catchUpDeletions
+	caughtUp   context.CancelFunc
+
 	imported int // the highest progress that a chunk of history claimed; importHistory's own
 }
 
@@ -59,6 +64,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		return h.Update(ctx, updates)
 	}
 	c.socket = newSocket(ctx, l.device, l.currentRecord().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
+	c.catchingUp, c.caughtUp = context.WithCancel(c.ctx)
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
@@ -92,6 +98,7 @@ func (c *connection) run() error {
 	workers.Go(func() {
 		select {
 		case <-c.up:
+			workers.Go(c.catchUpDeletions)
 			workers.Go(c.importHistory)
 			workers.Go(c.keepVersionFresh)
 			workers.Go(c.keepSecretsClear)
@@ -128,10 +135,12 @@ func (c *connection) handle(event any) bool {
 	switch e := event.(type) {
 	case *events.Message:
 		defer c.peers.release(e)
+		c.awaitDeletions()
 		stored := c.receive(e)
 		c.link.buffer.traceless.Store(!c.link.keeps(c.ctx, e.Info.Chat, e.Info.Sender) && e.Info.Category != "peer")
 		return stored
 	case *events.UndecryptableMessage:
+		c.awaitDeletions()
 		return c.receivePlaceholder(e)
 	case *events.OfflineSyncCompleted:
 		return c.backlogDone()
@@ -163,7 +172,7 @@ func (c *connection) connected() {
 	}
 	l.log.Info("connected to WhatsApp")
 	c.stayUnavailable()
-	c.jobs.add("list the groups", c.reportGroups)
+	c.jobs.add("list the groups", c.refreshGroups)
 	c.jobs.add("list the contacts", c.reportContacts)
 	c.jobs.add("finish the first sync", c.finishFirstSync)
 	c.upSince = time.Now()
@@ -181,7 +190,7 @@ func (c *connection) stayUnavailable() {
 func (c *connection) keepVersionFresh() {
 	for ok := true; ok; ok = backoff.Sleep(c.ctx, versionLifetime) {
 		if c.link.currentRecord().Version.stale() {
-			c.link.refreshVersion(c.ctx)
+			c.link.refreshVersion(c.ctx, versionPace)
 		}
 	}
 }

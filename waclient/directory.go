@@ -116,8 +116,12 @@ func (l *Link) Lookup(ctx context.Context, numbers []chat.JID) (map[chat.JID]cha
 	}
 	found := make(map[chat.JID]chat.Address, len(asked))
 	for batch := range slices.Chunk(asked, lookupBatch) {
+		if err := l.take(lookupPace); err != nil {
+			return nil, fmt.Errorf("cannot look up numbers: %w", err)
+		}
 		answers, err := c.client.IsOnWhatsApp(ctx, batch)
 		if err != nil {
+			l.heedLimit(lookupPace, err)
 			return nil, fmt.Errorf("cannot look up numbers: %w", err)
 		}
 		for _, answer := range answers {
@@ -141,7 +145,11 @@ func (l *Link) Group(ctx context.Context, group chat.JID) (chat.Update, error) {
 	}
 	ctx, cancel := c.during(ctx)
 	defer cancel()
-	info, err := c.client.GetGroupInfo(ctx, jidOf(group))
+	var info *types.GroupInfo
+	err = c.queryGroups(ctx, func(ctx context.Context) (err error) {
+		info, err = c.client.GetGroupInfo(ctx, jidOf(group))
+		return err
+	})
 	if err != nil {
 		return chat.Update{}, groupError(group, err)
 	}

@@ -32,9 +32,10 @@ const (
 	historyFolder = "history"
 	chunkSuffix   = ".chunk"
 
-	historyBatch = 1000        // messages in a call of the handler: one short transaction
-	historyQuiet = time.Minute // the phone does not always say that it has finished
-	historyPage  = 50          // what WhatsApp Web asks for at a time
+	historyBatch = 1000           // messages in a call of the handler: one short transaction
+	historyQuiet = time.Minute    // the phone does not always say that it has finished
+	historySlack = 24 * time.Hour // how far this computer's clock may be behind
+	historyPage  = 50             // what WhatsApp Web asks for at a time
 )
 
 // RequestHistory asks the phone for the messages before oldest. It returns once
@@ -44,6 +45,9 @@ func (l *Link) RequestHistory(ctx context.Context, oldest chat.Message) error {
 	c, err := l.await(ctx)
 	if err != nil {
 		return err
+	}
+	if err := l.take(historyPace, paceOfPage(oldest)); err != nil {
+		return fmt.Errorf("cannot ask the phone for earlier messages: %w", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -64,6 +68,15 @@ func (l *Link) RequestHistory(ctx context.Context, oldest chat.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// MayRequestHistory reports whether RequestHistory would ask, or has asked too often.
+func (l *Link) MayRequestHistory(oldest chat.Message) bool {
+	return l.wait(historyPace, paceOfPage(oldest)) == 0
+}
+
+func paceOfPage(oldest chat.Message) pace {
+	return pagePace.of(MessageID(string(oldest.Chat.JID) + oldest.ID))
 }
 
 // receiveHistory files the announcement of a chunk for importHistory.
@@ -130,12 +143,25 @@ func (c *connection) importChunks() error {
 	}
 	for _, f := range files {
 		if path := filepath.Join(folder, f.Name()); filepath.Ext(path) == chunkSuffix {
-			chunkErr := catchPanic(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) })
+			chunkErr := c.tryChunk(path)
 			err = cmp.Or(err, chunkErr)
 			if err == nil { // a later chunk's progress does not count while an earlier one is missing
 				c.link.updateRecord(func(r *record) { r.progress(c.imported) })
 			}
 		}
+	}
+	return err
+}
+
+// tryChunk imports a chunk, unless it has failed too often of late.
+func (c *connection) tryChunk(path string) error {
+	failures := chunkPace.of(filepath.Base(path))
+	if wait := c.link.wait(failures); wait > 0 {
+		return tooSoon(wait)
+	}
+	err := catchPanic(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) })
+	if err != nil && c.ctx.Err() == nil {
+		c.link.spend(failures)
 	}
 	return err
 }
@@ -158,6 +184,9 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 	}
 	switch {
 	case expired(err):
+		if err := l.take(expiredPace); err != nil {
+			return err
+		}
 		l.log.Info("a chunk of history has expired; asking the phone for it again")
 		if err := c.client.SendHistorySyncServerErrorReceipt(ctx, filed.GetKey().GetID(), n.GetMediaKey()); err != nil {
 			return err
@@ -274,9 +303,18 @@ func (d directory) conversation(ctx context.Context, c *waHistorySync.Conversati
 		Unread:  new(int(c.GetUnreadCount())),
 	}
 	if c.GetEphemeralExpiration() > 0 {
-		u.Timer = &chat.Timer{After: seconds(c.GetEphemeralExpiration()), SetAt: time.Unix(c.GetEphemeralSettingTimestamp(), 0)}
+		u.Timer = &chat.Timer{After: seconds(c.GetEphemeralExpiration()), SetAt: notInFuture(time.Unix(c.GetEphemeralSettingTimestamp(), 0))}
 	}
 	return u
+}
+
+// notInFuture clamps a time from a phone whose clock was wrong. A message dated
+// years ahead would stay its chat's newest until then.
+func notInFuture(t time.Time) time.Time {
+	if now := time.Now(); t.After(now.Add(historySlack)) {
+		return time.Unix(now.Unix(), 0)
+	}
+	return t
 }
 
 // decodeHistory decodes messages from the history of one chat.
@@ -287,6 +325,7 @@ func (d decoder) decodeHistory(ctx context.Context, j types.JID, in chat.Address
 		if !ok {
 			continue
 		}
+		e.Info.Timestamp = notInFuture(e.Info.Timestamp)
 		if !in.IsGroup() { // the conversation may know a name that is not on record
 			e.Info.RecipientAlt = jidOf(in.JID)
 			if j.Server != types.HiddenUserServer {

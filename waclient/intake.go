@@ -143,6 +143,9 @@ func (c *connection) receive(e *events.Message) bool {
 			return c.receiveSettingsKeys(share)
 		}
 		if r := p.GetPeerDataOperationRequestResponseMessage(); r != nil && c.link.people.isPhone(e.Info.Sender) {
+			if r.GetPeerDataOperationRequestType() == waE2E.PeerDataOperationRequestType_COMPANION_SYNCD_SNAPSHOT_FATAL_RECOVERY {
+				return c.receiveRecovery(r)
+			}
 			return c.receiveResends(r)
 		}
 	}

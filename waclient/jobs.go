@@ -2,18 +2,15 @@ package waclient
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 )
 
-// A job that keeps failing is left to the next connection, which starts by
-// fetching everything anew.
-const (
-	jobTries = 3
-	jobRetry = 30 * time.Second
-)
+// jobRetry is the wait after a failure. A job that asks WhatsApp has a pace besides.
+const jobRetry = 30 * time.Second
 
 // A jobQueue holds the work that would hold up messages if it were done in their turn.
 type jobQueue struct {
@@ -23,9 +20,8 @@ type jobQueue struct {
 }
 
 type job struct {
-	name     string
-	do       task
-	failures int
+	name string
+	do   task
 }
 
 // add queues a job, unless one of that name is still waiting.
@@ -42,6 +38,12 @@ func (q *jobQueue) push(c job) {
 
 // run does one job at a time until ctx ends.
 func (q *jobQueue) run(ctx context.Context, log *slog.Logger) {
+	retries := map[string]*time.Timer{}
+	defer func() {
+		for _, retry := range retries {
+			retry.Stop()
+		}
+	}()
 	for {
 		select {
 		case <-q.added:
@@ -53,6 +55,11 @@ func (q *jobQueue) run(ctx context.Context, log *slog.Logger) {
 		q.queue = nil
 		q.mu.Unlock()
 		for _, c := range due {
+			retry, failedBefore := retries[c.name]
+			if failedBefore {
+				retry.Stop()
+				delete(retries, c.name)
+			}
 			err := catchPanic(ctx, c.do)
 			if ctx.Err() != nil {
 				return
@@ -60,11 +67,11 @@ func (q *jobQueue) run(ctx context.Context, log *slog.Logger) {
 			if err == nil {
 				continue
 			}
-			log.Warn("cannot "+c.name, "error", redact(err))
-			c.failures++
-			if c.failures < jobTries {
-				time.AfterFunc(jobRetry, func() { q.push(c) })
+			if !failedBefore {
+				log.Warn("cannot "+c.name, "error", redact(err))
 			}
+			wait, _ := errors.AsType[tooSoon](err)
+			retries[c.name] = time.AfterFunc(max(jobRetry, time.Duration(wait)), func() { q.push(c) })
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,7 +57,7 @@ type Handler struct {
 	Message func(context.Context, ...chat.Message) error
 	// History gets the past, about a thousand messages at a time.
 	History func(context.Context, []chat.History) error
-	// Update gets news of names, members, unread counts and timers. Members is
+	// Update gets news of names, members, unread counts, timers and erasures. Members is
 	// empty but not nil for a group that the account has left.
 	Update func(context.Context, []chat.Update) error
 
@@ -74,18 +75,22 @@ type Handler struct {
 	// handed over too, but leave nothing in device.db or the log, and their old
 	// secrets are cleared. It must be quick, and must not call the Link.
 	Keeps func(chat.Address) bool
+	// KnowsGroups reports whether any group is stored. If none is, all are listed at
+	// each connection, and otherwise once a day.
+	KnowsGroups func() bool
 }
 
 // A Link is this program's device on an account. Its methods may be called from
 // any goroutine. Those that talk to WhatsApp need Run to be running.
 type Link struct {
-	dir         config.Dir
-	log         *slog.Logger
-	keys        *keys
-	device      *store.Device // nil if there was none at Open
-	buffer      *buffer       // likewise
-	deviceGuard *deviceGuard  // likewise
-	people      directory
+	dir           config.Dir
+	log           *slog.Logger
+	keys          *keys
+	device        *store.Device       // nil if there was none at Open
+	buffer        *buffer             // likewise
+	deviceGuard   *deviceGuard        // likewise
+	settingsStore store.AppStateStore // likewise; the device has it behind a fetchGuard
+	people        directory
 
 	keepsChat atomic.Pointer[func(chat.Address) bool] // Handler.Keeps, from Run on
 	unlogged  skipCounts
@@ -139,6 +144,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, device: device.GetJID().String(), log: log}
 		l.deviceGuard = &deviceGuard{DeviceContainer: device.Container}
 		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets, l}, l.deviceGuard
+		l.settingsStore, device.AppState = device.AppState, fetchGuard{device.AppState, l}
 		l.resetUnfinished(ctx)
 	}
 	return l, nil
@@ -206,7 +212,7 @@ func (l *Link) updateRecord(edit func(*record)) {
 	before := l.currentRecord()
 	after := before
 	edit(&after)
-	if after == before {
+	if reflect.DeepEqual(after, before) {
 		return
 	}
 	if err := after.write(l.dir); err != nil {

@@ -58,7 +58,7 @@ func (l libraryLog) write(level slog.Level, format string, args []any) {
 		case binary.Node:
 			safe[i] = "<" + v.Tag + ">"
 		case error:
-			if errors.Is(v, errDeletionRefused) {
+			if isAny(v, errDeletionRefused, errFetchedHere) {
 				return
 			}
 			safe[i] = redact(v)

@@ -49,6 +49,15 @@ type Pairing struct {
 	Passkey func(ctx context.Context, instructions string) (pasted string, err error)
 	// Confirm returns nil if the user sees the same code on the phone.
 	Confirm func(ctx context.Context, code string) error
+	// Warn shows what may keep the pairing from working.
+	Warn func(warning string)
+}
+
+func (p Pairing) warn(log *slog.Logger, warning string) {
+	log.Warn(warning)
+	if p.Warn != nil {
+		p.Warn(warning)
+	}
 }
 
 // Pair links an account and returns it. It does not log in: the process that
@@ -70,6 +79,9 @@ func Pair(ctx context.Context, dir config.Dir, log *slog.Logger, p Pairing) (cha
 
 	r := readRecord(dir)
 	r.follow(nil, time.Now())
+	if err := r.followConfig(dir); err != nil {
+		p.warn(log, fmt.Sprintf("config.json is passed over: %v", err))
+	}
 	r.Pairing = true
 	err = r.write(dir)
 	if err == nil {
@@ -78,10 +90,12 @@ func Pair(ctx context.Context, dir config.Dir, log *slog.Logger, p Pairing) (cha
 	if err != nil {
 		return chat.Address{}, fmt.Errorf("cannot prepare the state folder: %w", err)
 	}
+	var unfetched error
 	if r.Version.stale() {
-		if v, err := fetchVersion(ctx); err == nil { // else the built-in one may still do
-			r.Version = v
-		}
+		unfetched = r.Version.fetchForPairing(ctx)
+	}
+	if unfetched != nil && ctx.Err() == nil {
+		p.warn(log, fmt.Sprintf("%v. Going on with %s; if the phone cannot link, %s.", unfetched, r.Version.current(), versionAdvice))
 	}
 	failure := pairDevice(ctx, k.container.NewDevice(), r.Version, log, p)
 
@@ -96,7 +110,7 @@ func Pair(ctx context.Context, dir config.Dir, log *slog.Logger, p Pairing) (cha
 		log.Warn("cannot save the link's status", "error", err)
 	}
 	if device == nil {
-		return chat.Address{}, cmp.Or(ctx.Err(), err, pairError(failure))
+		return chat.Address{}, cmp.Or(ctx.Err(), err, pairError(failure, r.Version, unfetched))
 	}
 	return r.Account, nil
 }
@@ -120,12 +134,15 @@ func pairingUnderWay(dir config.Dir) bool {
 	return err == nil && !free
 }
 
-func pairError(err error) error {
+func pairError(err error, v version, unfetched error) error {
 	if e, ok := errors.AsType[*chat.Error](err); ok {
 		return e
 	}
 	if r, ok := errors.AsType[refusal](err); ok && r.cause == chat.Outdated {
-		return chat.Unavailable.Errorf("WhatsApp refuses this client as too old. Try once more; if that fails too, upgrade whatsapp-channel.")
+		if unfetched != nil {
+			return chat.Unavailable.Errorf("WhatsApp refuses this client as too old, and %v. Try once more, or %s.", unfetched, versionAdvice)
+		}
+		return chat.Unavailable.Errorf("WhatsApp refuses this client as too old. %s, and try once more.", v.advice())
 	}
 	return chat.Unavailable.Errorf("the pairing did not finish: %s. To try again, run: whatsapp-channel pair", redact(err))
 }

@@ -19,17 +19,21 @@ const recordFile = "link.json"
 // device, and Pair while there is none. Where it disagrees with device.db, the
 // database is right.
 type record struct {
-	Device      string       `json:"device,omitempty"` // the device's JID; empty when unlinked
-	Account     chat.Address `json:"account,omitzero"`
-	Pairing     bool         `json:"pairing,omitempty"` // counts only while the pairing lock is held
-	Syncing     bool         `json:"syncing,omitempty"`
-	SyncPercent int          `json:"syncPercent"`
-	AddressBook bool         `json:"addressBook,omitempty"` // it has been stored whole
-	Hold        hold         `json:"hold,omitzero"`
-	Strikes     int          `json:"strikes,omitempty"` // refusals since the last lasting connection
-	PhoneSeen   time.Time    `json:"phoneSeen,omitzero"`
-	Restricted  time.Time    `json:"restrictedUntil,omitzero"`
-	Version     version      `json:"version,omitzero"`
+	Device        string       `json:"device,omitempty"` // the device's JID; empty when unlinked
+	Account       chat.Address `json:"account,omitzero"`
+	Pairing       bool         `json:"pairing,omitempty"` // counts only while the pairing lock is held
+	Syncing       bool         `json:"syncing,omitempty"`
+	SyncPercent   int          `json:"syncPercent"`
+	AddressBook   bool         `json:"addressBook,omitempty"` // it has been stored whole
+	Hold          hold         `json:"hold,omitzero"`
+	Strikes       int          `json:"strikes,omitempty"` // refusals since the last lasting connection
+	PhoneSeen     time.Time    `json:"phoneSeen,omitzero"`
+	Restricted    time.Time    `json:"restrictedUntil,omitzero"`
+	Version       version      `json:"version,omitzero"`
+	Paces         paces        `json:"paces,omitempty"`
+	Deletions     uint64       `json:"deletions,omitempty"` // the version of their collection up to which they are stored
+	GroupsListed  time.Time    `json:"groupsListed,omitzero"`
+	ChangedGroups []chat.JID   `json:"changedGroups,omitempty"` // announced, and not reported yet; replaced, never changed
 }
 
 // A hold keeps the link from connecting, because WhatsApp has refused it.
@@ -80,7 +84,7 @@ func (r *record) follow(device *store.Device, now time.Time) {
 			fresh.Restricted = r.Restricted // it lies on the account, not the device
 		}
 		*r = fresh
-	case r.Hold.Cause == chat.Outdated && r.Hold.Build != store.GetWAVersion().String():
+	case (r.Hold.Cause == chat.Outdated || r.Hold.Cause == chat.Rejected) && r.Hold.Build != store.GetWAVersion().String():
 		r.Hold = hold{} // the program has been upgraded
 	}
 }
@@ -106,7 +110,7 @@ func (r record) status(now time.Time) chat.LinkStatus {
 	case r.Pairing:
 		s.State = chat.Relinking
 	case r.Hold.Cause != "":
-		s.Cause, s.Advice, s.RetryAt = r.Hold.Cause, r.Hold.advice(), r.Hold.Until
+		s.Cause, s.Advice, s.RetryAt = r.Hold.Cause, r.Hold.advice(r.Version), r.Hold.Until
 		if s.Cause != chat.Replaced {
 			s.State = chat.AuthFailure
 		}
@@ -116,7 +120,7 @@ func (r record) status(now time.Time) chat.LinkStatus {
 	return s
 }
 
-func (h hold) advice() string {
+func (h hold) advice(v version) string {
 	switch h.Cause {
 	case chat.Replaced:
 		return fmt.Sprintf("Another program connected with this device's keys, probably from a copy of the state folder. "+
@@ -125,8 +129,11 @@ func (h hold) advice() string {
 		return fmt.Sprintf("WhatsApp has banned this account for a time (%s). Open WhatsApp on the phone for details. "+
 			"Nothing connects before %s.", cmp.Or(h.Detail, "no reason given"), localTime(h.Until))
 	case chat.Outdated:
-		return fmt.Sprintf("WhatsApp refuses this client as too old. Upgrade whatsapp-channel; the pairing is kept. "+
-			"The next try is at %s.", localTime(h.Until))
+		return fmt.Sprintf("WhatsApp refuses this client as too old. %s. The pairing is kept. The next try is at %s.",
+			v.advice(), localTime(h.Until))
+	case chat.Rejected:
+		return fmt.Sprintf("WhatsApp refuses this device's login (error %s). Look for a notice in WhatsApp on the phone. %s. "+
+			"If it goes on, run: whatsapp-channel unlink, then: whatsapp-channel pair. The next try is at %s.", h.Detail, v.advice(), localTime(h.Until))
 	default:
 		return "This device is no longer linked: it was removed on the phone, the phone went unused for two weeks, " +
 			"or WhatsApp closed the account. In a terminal, run: whatsapp-channel pair"

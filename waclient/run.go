@@ -5,7 +5,10 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"go.mau.fi/whatsmeow/proto/waWa6"
 
 	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
@@ -37,12 +40,18 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 		l.drainBacklogOffline(ctx, h)
 	}
 	retry := newRetryDelay()
+	l.retryIn(0)
 	for l.awaitRetry(ctx) {
 		began := time.Now()
 		c := l.newConnection(ctx, h)
+		reached := c.watchLogin()
 		err := c.run()
 		if time.Since(began) > lastingConnection {
 			l.updateRecord(func(r *record) { r.Strikes = 0 })
+		} else if c.brought.Load() && !errors.Is(err, errStorage) {
+			l.refill(loginPace)
+		} else if reached.Load() && ctx.Err() == nil {
+			l.spend(loginPace)
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
 			// What is filed has been acknowledged. A logout erases it, and a hold may be long.
@@ -60,17 +69,37 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 		if c.wasGood() && !errors.Is(err, errStorage) {
 			retry.Reset()
 		}
-		wait := retry.Next()
-		l.change(func() { l.retryAt = time.Now().Add(wait) })
+		wait := l.retryIn(retry.Next())
 		l.log.Warn("no connection to WhatsApp", "why", redact(err), "retry", wait.Round(time.Millisecond))
 	}
 	return l.awaitPairing(ctx)
+}
+
+// watchLogin returns a flag that is set once the handshake has come as far as the
+// login. An attempt that fails earlier has asked nothing of WhatsApp.
+func (c *connection) watchLogin() *atomic.Bool {
+	reached, payload := new(atomic.Bool), c.client.GetClientPayload
+	c.client.GetClientPayload = func() *waWa6.ClientPayload {
+		reached.Store(true)
+		return payload()
+	}
+	return reached
+}
+
+// retryIn sets the time of the next login, and returns how long that is from now.
+func (l *Link) retryIn(wait time.Duration) time.Duration {
+	wait = max(wait, l.wait(loginPace))
+	if wait > 0 {
+		l.change(func() { l.retryAt = time.Now().Add(wait) })
+	}
+	return wait
 }
 
 // awaitRetry waits out the back-off and any hold. It reports whether there is
 // then still reason to connect.
 func (l *Link) awaitRetry(ctx context.Context) bool {
 	for {
+		l.updateRecord(func(r *record) { _ = r.followConfig(l.dir) }) // status and doctor name a broken config.json
 		s, changed := l.watch()
 		if ctx.Err() != nil || !s.Linked {
 			return false
@@ -94,7 +123,7 @@ func (l *Link) refused(ctx context.Context, why refusal) {
 		if err := l.unlink(ctx, why.cause); err != nil {
 			l.log.Error("cannot erase the keys", "error", err)
 		}
-	case why.cause == chat.Outdated && l.refreshVersion(ctx):
+	case why.cause == chat.Outdated && l.refreshVersion(ctx, outdatedPace):
 		l.log.Info("client version refreshed", "version", l.Status().ClientVersion)
 	case why.cause == chat.Outdated && ctx.Err() != nil:
 		// The refresh was cut short, and the next process deserves its own.

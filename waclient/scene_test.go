@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,8 @@ type scene struct {
 	link *Link
 	ran  chan error
 	stop func()
+
+	newArchive atomic.Bool // the handler knows no group
 
 	mu       sync.Mutex
 	stored   chan struct{} // closed and replaced when the log or one of the lists grows
@@ -129,6 +132,7 @@ func (s *scene) start() {
 			MayResend: func(to, requester chat.Address, id string) bool {
 				return s.store(ctx, resend{to, requester, id}, func() {}) == nil
 			},
+			KnowsGroups: func() bool { return !s.newArchive.Load() },
 			Keeps: func(c chat.Address) bool {
 				s.mu.Lock()
 				defer s.mu.Unlock()

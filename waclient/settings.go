@@ -2,7 +2,6 @@ package waclient
 
 import (
 	"context"
-	"errors"
 
 	"go.mau.fi/whatsmeow/appstate"
 	"go.mau.fi/whatsmeow/proto/waE2E"
@@ -11,8 +10,8 @@ import (
 )
 
 // The account's name and address book are among its settings, which WhatsApp
-// keeps sealed under keys that the phone sends once. whatsmeow fetches them when
-// those arrive. This file sees to it that an exit at any point loses neither.
+// keeps sealed under keys that the phone sends once. They are fetched when
+// those arrive (fetch.go). This file sees to it that an exit at any point loses neither.
 
 // receiveSettingsKeys stores the keys before they are acknowledged. whatsmeow
 // stores them too, but from a goroutine that nothing waits for.
@@ -51,14 +50,18 @@ func (l *Link) resetUnfinished(ctx context.Context) {
 }
 
 // finishFirstSync fetches the account's name and address book, if a lost
-// connection kept whatsmeow from it when their key arrived.
+// connection prevented that when their key arrived.
 func (c *connection) finishFirstSync(ctx context.Context) error {
-	if key, err := c.client.Store.AppStateKeys.GetLatestAppStateSyncKeyID(ctx); err != nil || key == nil {
-		return err
+	for _, name := range []appstate.WAPatchName{appstate.WAPatchCriticalBlock, appstate.WAPatchCriticalUnblockLow} {
+		version, _, err := c.link.settingsStore.GetAppStateVersion(ctx, string(name))
+		if err != nil {
+			return err
+		}
+		if version == 0 {
+			c.syncSoon(name)
+		}
 	}
-	return errors.Join(
-		c.client.FetchAppState(ctx, appstate.WAPatchCriticalBlock, false, true),
-		c.client.FetchAppState(ctx, appstate.WAPatchCriticalUnblockLow, false, true))
+	return nil
 }
 
 // takeAddressBook follows a fetch of the whole, which raises no event for each entry.

@@ -42,7 +42,8 @@ func newSocket(ctx context.Context, device *store.Device, v version, log library
 	client.BackgroundEventCtx = ctx
 	client.EnableAutoReconnect = false
 	client.DisableLoginAutoReconnect = true
-	client.SetMediaHTTPClient(http.DefaultClient) // one pool for all sockets; it honours HTTPS_PROXY
+	client.RefreshCAT = func(context.Context) error { return errors.ErrUnsupported } // called on 413 and 414, even if nil
+	client.SetMediaHTTPClient(http.DefaultClient)                                    // one pool for all sockets; it honours HTTPS_PROXY
 	client.GetClientPayload = func() *waWa6.ClientPayload { return clientPayload(device, v.current()) }
 	return socket{client, ctx, end}
 }
@@ -118,6 +119,13 @@ func endCause(event any) error {
 		return refusal{cause: chat.Outdated}
 	case *events.TemporaryBan:
 		return refusal{cause: chat.Banned, detail: e.Code.String(), lasts: e.Expire}
+	case *events.ConnectFailure:
+		if e.Reason >= http.StatusInternalServerError {
+			return errors.New(e.PermanentDisconnectDescription())
+		}
+		return refusal{cause: chat.Rejected, detail: e.Reason.NumberString()}
+	case *events.CATRefreshError:
+		return refusal{cause: chat.Rejected, detail: "413 or 414"}
 	case events.PermanentDisconnect:
 		return errors.New(e.PermanentDisconnectDescription())
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/appstate"
 	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
@@ -52,8 +51,6 @@ func (c *connection) handleUpdate(event any) bool {
 		case appstate.WAPatchCriticalUnblockLow: // has the address book
 			c.jobs.add("store the address book", c.takeAddressBook)
 		}
-	case *events.AppStateSyncError:
-		c.jobs.add("repair "+string(e.Name), func(ctx context.Context) error { return c.repair(ctx, e) })
 	}
 	return true
 }
@@ -67,16 +64,6 @@ func (c *connection) updateTask(j, hint types.JID, u chat.Update) task {
 		}
 		return c.handler.Update(ctx, []chat.Update{u})
 	}
-}
-
-// repair fetches a broken collection of settings whole. If that was what broke,
-// it asks the phone for its copy.
-func (c *connection) repair(ctx context.Context, e *events.AppStateSyncError) error {
-	if e.FullSync {
-		_, err := c.client.SendPeerMessage(ctx, whatsmeow.BuildAppStateRecoveryRequest(e.Name))
-		return err
-	}
-	return c.client.FetchAppState(ctx, e.Name, true, false)
 }
 
 func (c *connection) reportContacts(ctx context.Context) error {

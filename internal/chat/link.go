@@ -26,6 +26,7 @@ const (
 	LoggedOut Cause = "logged-out"
 	Banned    Cause = "banned"
 	Outdated  Cause = "outdated"
+	Rejected  Cause = "rejected" // the login, for a reason that WhatsApp does not explain
 	Storage   Cause = "storage"
 )
 
@@ -55,6 +56,19 @@ type Update struct {
 	Members  []Member
 	Unread   *int
 	Timer    *Timer
+	Erased   *Erasure
+}
+
+// An Erasure is what the account has deleted from a chat on its own phone.
+type Erasure struct {
+	Through  time.Time // if the chat was cleared: all that is no later
+	Messages []MessageKey
+}
+
+// A MessageKey names a message within its chat.
+type MessageKey struct {
+	ID     string
+	Sender Address // zero if unknown
 }
 
 // A Member is one person in a group.

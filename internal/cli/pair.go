@@ -93,6 +93,7 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 		Passkey: func(ctx context.Context, instructions string) (string, error) {
 			return ask(ctx, instructions+"\nPaste it here:")
 		},
+		Warn: func(warning string) { fmt.Printf("Warning: %s\n\n", warning) },
 		Confirm: func(ctx context.Context, code string) error {
 			if yes, err := confirm(ctx, "Does the phone show "+code+"?", false); !yes {
 				return cmp.Or(err, errors.New("the codes differ, so nothing was linked. Run pair again"))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -18,7 +19,9 @@ func LoadSettings(dir Dir) (Settings, error) {
 	}
 	var s Settings
 	if err == nil {
-		err = decode(file.Node, "the file", fields{"transcribe": s.Transcribe.load, "notify": program(&s.Notify), "agent": s.Agent.load})
+		err = decode(file.Node, "the file", fields{
+			"transcribe": s.Transcribe.load, "notify": program(&s.Notify), "agent": s.Agent.load, "clientVersion": version(&s.ClientVersion),
+		})
 	}
 	if err != nil {
 		return Settings{}, err
@@ -92,6 +95,25 @@ func text(into *string) field {
 	return func(value Node, key string) error {
 		if value.Decode(into) != nil {
 			return value.Errorf("%s must be text in double quotes", key)
+		}
+		return nil
+	}
+}
+
+// version reads three numbers with dots between them.
+func version(into *[3]uint32) field {
+	return func(value Node, key string) error {
+		wrong := value.Errorf(`%s must be three numbers in double quotes, such as "2.3000.1046691727"`, key)
+		var written string
+		if value.Decode(&written) != nil || strings.Count(written, ".") != len(into)-1 {
+			return wrong
+		}
+		for i, part := range strings.Split(written, ".") {
+			n, err := strconv.ParseUint(part, 10, 32)
+			if err != nil {
+				return wrong
+			}
+			into[i] = uint32(n)
 		}
 		return nil
 	}

@@ -37,8 +37,10 @@ func TestBadSettings(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"Notify": []}`: `line 1: unknown key "Notify": did you mean "notify"?`,
 		"{\n\"transcribe\": {\n\"api_key_env\": \"K\"}}": `line 3: unknown key "api_key_env": did you mean "apiKeyEnv"?`,
-		`{"colour": 1}`:                                             "the keys are agent, notify, transcribe",
+		`{"colour": 1}`:                                             "the keys are agent, clientVersion, notify, transcribe",
 		`{"notify": ["ring", null]}`:                                "notify must be a list",
+		`{"clientVersion": "2.3000"}`:                               "clientVersion must be three numbers",
+		`{"clientVersion": "2.3000.-1"}`:                            "clientVersion must be three numbers",
 		`{"notify": [""]}`:                                          "notify must be a list",
 		`{"agent": "claude"}`:                                       "agent must be an object",
 		`{"agent": {"model": 4}}`:                                   "model must be text",

@@ -6,6 +6,8 @@ type Settings struct {
 	// Notify is run when a decision waits for an admin.
 	Notify []string `json:"notify,omitempty"`
 	Agent  Agent    `json:"agent,omitzero"`
+	// ClientVersion is the version of WhatsApp Web to claim, in place of the fetched one.
+	ClientVersion [3]uint32 `json:"-"`
 }
 
 // Transcribe names a speech engine: a command, or an OpenAI-style endpoint.

@@ -75,6 +75,18 @@ func (h *Hub) applyUpdates(_ context.Context, updates []chat.Update) error {
 			}
 		}
 		st.pinned = nil
-		return st.keepPins()
+		if err := st.keepPins(); err != nil {
+			return err
+		}
+		return st.erase(updates)
 	})
+}
+
+func (h *Hub) knowsGroups() bool {
+	var groups []store.Peer
+	err := h.db.View(func(tx *store.Tx) (err error) {
+		groups, err = tx.Groups()
+		return err
+	})
+	return err != nil || len(groups) > 0
 }

@@ -219,7 +219,7 @@ func (d *doctor) checkLink() {
 		d.add(Warning, check, "WhatsApp allows no new chats until "+config.Local(s.Restricted).Format(time.DateTime), "Wait. Existing chats still work")
 	}
 	if s.Cause == chat.Outdated {
-		d.add(Broken, "client version", "WhatsApp refuses "+s.ClientVersion, "Upgrade "+programName)
+		d.add(Broken, "client version", "WhatsApp refuses "+s.ClientVersion, "Upgrade "+programName+", or change clientVersion in config.json")
 	} else {
 		d.ok("client version", "WhatsApp Web "+s.ClientVersion)
 	}

@@ -52,8 +52,11 @@ func (b *Backfill) Ask(ctx context.Context, in store.Peer, wait bool) (asked boo
 		return err
 	})
 	policy := b.gate.Policy()
-	if !asked || policy.Halted() != nil || !policy.KeepsAll(in.Address) || !b.link.Status().Ready || !b.isNew(in.Key, oldest.ID, wait) {
+	if !asked || policy.Halted() != nil || !policy.KeepsAll(in.Address) {
 		return false, err
+	}
+	if !b.link.Status().Ready || !b.link.MayRequestHistory(oldest) || !b.isNew(in.Key, oldest.ID, wait) {
+		return false, nil
 	}
 	if wait {
 		b.request(ctx, oldest)

@@ -19,7 +19,8 @@ const (
 	absentFor = 24 * time.Hour
 	// checkEvery is how soon a number that is added to access.json is noticed.
 	checkEvery = time.Second
-	// lookupTime bounds a look-up. The pause after a failure doubles up to lookupPause.
+	// lookupTime bounds a look-up. The pause after a failure doubles up to lookupPause,
+	// and the link bounds how many tries reach WhatsApp.
 	lookupTime  = 10 * time.Second
 	lookupPause = 30 * time.Second
 )

@@ -63,12 +63,14 @@ type appState struct {
 	macs       map[string][]byte
 	hashes     map[appstate.WAPatchName]appstate.HashState
 	patches    map[appstate.WAPatchName][]node
+	mutations  map[appstate.WAPatchName][]appstate.Mutation
 }
 
 func newAppState(p *Phone) *appState {
 	a := &appState{
 		keyID: random(6), key: random(32), macs: map[string][]byte{},
 		hashes: map[appstate.WAPatchName]appstate.HashState{}, patches: map[appstate.WAPatchName][]node{},
+		mutations: map[appstate.WAPatchName][]appstate.Mutation{},
 	}
 	a.codec = appstate.NewProcessor(&store.Device{AppStateKeys: a, AppState: a}, waLog.Noop)
 	a.apply(appstate.BuildSettingPushName(p.Name))
@@ -97,9 +99,22 @@ func (a *appState) apply(info appstate.PatchInfo) uint64 {
 	patch.Version = &waServerSync.SyncdVersion{Version: new(before.Version + 1)}
 	a.patches[info.Type] = append(a.patches[info.Type], leaf("patch", marshal(patch)))
 	// Only decoding gives the hash that the next patch builds on.
-	_, after, err := a.codec.DecodePatches(inMemory, &appstate.PatchList{Name: info.Type, Patches: []*waServerSync.SyncdPatch{patch}}, before, true)
+	mutations, after, err := a.codec.DecodePatches(inMemory, &appstate.PatchList{Name: info.Type, Patches: []*waServerSync.SyncdPatch{patch}}, before, true)
 	a.hashes[info.Type] = must(after, err)
+	a.mutations[info.Type] = append(a.mutations[info.Type], mutations...)
 	return after.Version
+}
+
+func (s *Server) settingsQuery(iq node) node {
+	wanted := children(iq, "sync")
+	s.stats.SettingsFetches++
+	if attr(wanted[0], "return_snapshot") == "true" && len(s.device.appState.patches[appstate.WAPatchName(attr(wanted[0], "name"))]) > 0 {
+		s.stats.WholeFetches++
+	}
+	if s.faults.failSettings {
+		return refusal(iq, 500, "internal-server-error")
+	}
+	return result(iq, s.device.appState.since(wanted))
 }
 
 // since answers a request for the patches after given versions.

@@ -19,6 +19,10 @@ type faults struct {
 	oldest, published uint32
 	loginFailure      int
 	failLookups       bool
+	failSettings      bool
+	groupFailure      int
+	failedVersions    int
+	stalledVersions   int
 	rejected          map[types.JID]int // the empty JID stands for every chat
 	lostClientAcks    int
 	lostServerAcks    int
@@ -127,6 +131,24 @@ func (s *Server) SetVersions(oldest, published uint32) {
 func (s *Server) FailLookups(fail bool) {
 	defer s.lock().unlock()
 	s.faults.failLookups = fail
+}
+
+// FailSettings makes fetches of app state fail, or work again.
+func (s *Server) FailSettings(fail bool) {
+	defer s.lock().unlock()
+	s.faults.failSettings = fail
+}
+
+// FailGroupQueries answers questions about groups with an error such as 429. Zero ends that.
+func (s *Server) FailGroupQueries(code int) {
+	defer s.lock().unlock()
+	s.faults.groupFailure = code
+}
+
+// FailVersionChecks leaves some requests for the web page unanswered, and refuses some after those.
+func (s *Server) FailVersionChecks(stalled, refused int) {
+	defer s.lock().unlock()
+	s.faults.stalledVersions, s.faults.failedVersions = stalled, refused
 }
 
 // RejectSends answers the client's messages to these chats, or to all if none

@@ -172,8 +172,12 @@ func (g *Group) node() node {
 }
 
 func (s *Server) groupQuery(iq node) node {
+	s.stats.GroupQueries++
 	switch g := s.group(jidAttr(iq, "to")); {
+	case s.faults.groupFailure != 0:
+		return refusal(iq, s.faults.groupFailure, "rate-overlimit")
 	case has(iq, "participating"):
+		s.stats.GroupLists++
 		var list []node
 		for _, g := range s.groups {
 			if g.hasClient() {

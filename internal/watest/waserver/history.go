@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.mau.fi/whatsmeow"
+	"go.mau.fi/whatsmeow/appstate"
 	"go.mau.fi/whatsmeow/proto/waCommon"
 	"go.mau.fi/whatsmeow/proto/waE2E"
 	"go.mau.fi/whatsmeow/proto/waHistorySync"
@@ -192,8 +193,15 @@ func (s *Server) answerPeer(id string, request *waE2E.PeerDataOperationRequestMe
 	if older != nil {
 		s.stats.HistoryRequests++
 	}
+	broken := request.GetSyncdCollectionFatalRecoveryRequest()
+	if broken != nil {
+		s.stats.Recoveries++
+	}
 	if s.device.owner.asleep {
 		return
+	}
+	if broken != nil {
+		s.sendRecovery(id, appstate.WAPatchName(broken.GetCollectionName()))
 	}
 	if older != nil {
 		s.sendOlder(id, older)

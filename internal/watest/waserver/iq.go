@@ -56,7 +56,7 @@ func (s *Server) handleIQ(c *conn, iq node) {
 	case space == "privacy" && has(iq, "tokens"):
 		c.send(result(iq))
 	case space == "w:sync:app:state" && d.appState != nil:
-		c.send(result(iq, d.appState.since(children(iq, "sync"))))
+		c.send(s.settingsQuery(iq))
 	case space == "md" && has(iq, "remove-companion-device"):
 		c.send(result(iq))
 		c.ending = true

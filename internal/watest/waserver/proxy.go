@@ -143,9 +143,19 @@ func (s *Server) unlessDown(site http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) serveVersion(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveVersion(w http.ResponseWriter, r *http.Request) {
 	defer s.lock().unlock()
 	s.stats.VersionChecks++
+	if spend(&s.faults.stalledVersions) {
+		s.unlock()
+		<-r.Context().Done()
+		s.lock()
+		return
+	}
+	if spend(&s.faults.failedVersions) {
+		http.Error(w, "try later", http.StatusServiceUnavailable)
+		return
+	}
 	fmt.Fprintf(w, `<html><script>{"client_revision":%d,"tier":""}</script></html>`, s.faults.published)
 }
 

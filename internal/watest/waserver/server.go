@@ -78,6 +78,12 @@ type Stats struct {
 	Lookups       int // requests to look up numbers
 	VersionChecks int
 
+	GroupQueries    int // with GroupLists
+	GroupLists      int // requests for all of the account's groups
+	SettingsFetches int // with WholeFetches
+	WholeFetches    int // of a collection of app state that is not empty
+	Recoveries      int // requests for the phone's copy of one
+
 	Sends           int // message stanzas from the client, with repeats and refusals
 	RetryReceipts   int // times the client could not decrypt
 	Uploads         int
