@@ -55,6 +55,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer3:
           list-mode: lax
@@ -79,6 +80,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer4:
           list-mode: lax
@@ -102,6 +104,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer5:
           list-mode: lax
@@ -124,6 +127,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer6:
           list-mode: lax
@@ -144,6 +148,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer7:
           list-mode: lax
@@ -163,6 +168,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer8:
           list-mode: lax
@@ -181,6 +187,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer9:
           list-mode: lax
@@ -198,6 +205,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer10:
           list-mode: lax
@@ -214,6 +222,7 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer11:
           list-mode: lax
@@ -223,10 +232,11 @@ linters:
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
             - whatsapp-channel/internal/config
+            - whatsapp-channel/internal/durable
             - whatsapp-channel/internal/proc
         layer12:
           list-mode: lax
-          files: ["**/internal/backoff/*.go", "**/internal/chat/*.go", "**/internal/config/*.go", "**/internal/proc/*.go", "!$test"]
+          files: ["**/internal/backoff/*.go", "**/internal/chat/*.go", "**/internal/config/*.go", "**/internal/durable/*.go", "**/internal/proc/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
 
 formatters:

@@ -40,17 +40,20 @@ func core(t watest.TB) {
 		}
 	}
 	p, b := both[0], both[1]
-	ratio := func(a, b float64) string { return fmt.Sprintf("%.2f×", a/b) }
-	times := func(name string, a, b time.Duration) { row(name, ms(a), ms(b), ratio(a.Seconds(), b.Seconds())) }
-	numbers := func(name, format string, a, b float64) {
-		row(name, fmt.Sprintf(format, a), fmt.Sprintf(format, b), ratio(a, b))
-	}
 	heading("", "whatsapp-channel", "Bare baseline", "Ratio")
 	times("Start to `tools/list` (baseline: to connected)", median(p.starts), median(b.starts))
 	numbers("Memory, linked and idle", "%.1f MiB", median(p.memory), median(b.memory))
 	times("Phone to push, median", median(p.pings), median(b.pings))
 	numbers("Backlog, messages a second", "%.0f", median(p.rates), median(b.rates))
 	row("CPU when idle, of one core", fmt.Sprintf("%.2f%%", median(p.idle)), fmt.Sprintf("%.2f%%", median(b.idle)), "")
+}
+
+func ratio(a, b float64) string { return fmt.Sprintf("%.2f×", a/b) }
+
+func times(name string, a, b time.Duration) { row(name, ms(a), ms(b), ratio(a.Seconds(), b.Seconds())) }
+
+func numbers(name, format string, a, b float64) {
+	row(name, fmt.Sprintf(format, a), fmt.Sprintf(format, b), ratio(a, b))
 }
 
 func (c *contender) measure(t watest.TB) {
@@ -67,26 +70,37 @@ func (c *contender) measure(t watest.TB) {
 	time.Sleep(settling)
 	c.idle = append(c.idle, 100*(cpu(t, pid)-before).Seconds()/settling.Seconds())
 	c.memory = append(c.memory, memory(t, pid, "VmRSS"))
-	for i := range pings {
-		text := fmt.Sprintf("ping %d.", i)
-		c.pings = append(c.pings, timed(func() { w.Admin.Send(text); await(text) }))
-		time.Sleep(pause)
-	}
+	c.timePings(pings, pause, await)
 	w.WaitAcked()
 	kill()
 	w.WaitOffline()
 
-	for i := range backlog {
-		w.Admin.Send(fmt.Sprintf("This message waited while nothing was running. It is number %d.", i+1))
+	c.timeBacklog(backlog)
+}
+
+func (c *contender) timePings(n int, pause time.Duration, await func(string)) {
+	for i := range n {
+		text := fmt.Sprintf("ping %d.", i)
+		c.pings = append(c.pings, timed(func() { c.w.Admin.Send(text); await(text) }))
+		time.Sleep(pause)
 	}
+}
+
+// timeBacklog times n messages, from the start of the process to the last push.
+func (c *contender) timeBacklog(n int) {
+	for i := range n {
+		c.w.Admin.Send(fmt.Sprintf("This message waited while nothing was running. It is number %d.", i+1))
+	}
+	var await func(string)
+	var kill func()
 	took := timed(func() {
 		_, await, kill = c.run()
-		await(fmt.Sprintf("number %d.", backlog))
+		await(fmt.Sprintf("number %d.", n))
 	})
-	c.rates = append(c.rates, backlog/took.Seconds())
-	w.WaitAcked()
+	c.rates = append(c.rates, float64(n)/took.Seconds())
+	c.w.WaitAcked()
 	kill()
-	w.WaitOffline()
+	c.w.WaitOffline()
 }
 
 func product(t watest.TB) *contender {

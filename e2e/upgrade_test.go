@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"database/sql"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +82,41 @@ func TestAnUpgradeFinishesWhatWasWaiting(t *testing.T) {
 	w.Admin.WaitFor("weekly: Bins out")
 	w.Guest.AskAgain(before.ID)
 	w.Guest.WaitCopies(before.ID, 2)
+}
+
+func TestAnUpgradeDeliversTheFiledBacklog(t *testing.T) {
+	const messages = 600
+	w := start(t, watest.Released(t))
+	stopServing(w, w.Serve())
+	// The released version files all but the first 32, and its archive refuses one of those.
+	archive, err := sql.Open("sqlite", w.Dir.Archive(watest.OwnerNumber))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	alter := func(statement string) {
+		if _, err := archive.Exec(statement); err != nil {
+			t.Fatal(err)
+		}
+	}
+	alter(`CREATE TRIGGER refuse BEFORE INSERT ON messages WHEN new.text = 'order 40' BEGIN SELECT RAISE(ABORT, 'refused'); END`)
+	for i := range messages {
+		w.Admin.Send(fmt.Sprint("order ", i))
+	}
+	serve := w.Spawn("serve")
+	w.Wait("that one to be acknowledged", func(s waserver.Stats) bool { return s.UnackedMessages < messages-40 })
+	serve.Kill()
+	if countKeys(t, w, `SELECT count(*) FROM backlog`) == 0 {
+		t.Fatal("the released version has left nothing filed")
+	}
+	alter(`DROP TRIGGER refuse`)
+
+	w.Upgrade()
+	claude := w.Session(t)
+	for i := range messages {
+		wantNext(t, claude, fmt.Sprint("order ", i))
+	}
+	wantEqual(t, countKeys(t, w, `SELECT count(*) FROM sqlite_schema WHERE name = 'backlog'`), 0)
 }
 
 func TestAnUpgradeResumesTheAgentsThread(t *testing.T) {

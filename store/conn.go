@@ -13,6 +13,7 @@ import (
 type conn struct {
 	raw        *sql.Conn
 	statements map[string]*sql.Stmt
+	changes    int64 // rows changed, as of the last call of hasChanged
 }
 
 func (c *conn) prepare(query string) (*sql.Stmt, error) {
@@ -39,6 +40,13 @@ func (c *conn) exec(query string, args ...any) (sql.Result, error) {
 func (c *conn) script(statements string) error {
 	_, err := c.raw.ExecContext(context.Background(), statements)
 	return err
+}
+
+// hasChanged reports whether a row may have been changed since the last call.
+func (c *conn) hasChanged() bool {
+	before := c.changes
+	stmt, err := c.prepare("SELECT total_changes()")
+	return err != nil || stmt.QueryRow().Scan(&c.changes) != nil || c.changes != before
 }
 
 // emptyLog moves the log into the database and truncates it. It gives up at

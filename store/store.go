@@ -2,9 +2,9 @@
 // the only package with SQL.
 //
 // Everything happens in a transaction: [Store.Update] to write, [Store.View] to
-// read. A commit is on disk when Update returns, so a message and its place in
-// a queue are stored together or not at all. Any number of processes may have
-// the file open.
+// read. A message and its place in a queue are stored together or not at all. A
+// commit is on disk when Update returns, or after [Store.SyncBy] when the gate
+// has synced it. Any number of processes may have the file open.
 //
 // People and groups are peers. A peer has a [Key], and WhatsApp's names for it
 // are aliases. When two peers turn out to be one person they are merged and
@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/durable"
 )
 
 const (
@@ -47,9 +48,13 @@ var errClosed = chat.Unavailable.Errorf("the archive is closed. Try again")
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
 	path    string
+	file    fs.FileInfo // nil in memory
 	db      *sql.DB
 	writer  *pool
 	readers *pool
+
+	gate *durable.Gate
+	wal  *durable.Log
 
 	// These two belong to whoever has the writer.
 	scrubTimer *time.Timer // set while the log may hold deleted text
@@ -66,14 +71,15 @@ type Store struct {
 func Open(path string) (*Store, error) { return open(path, formats()) }
 
 func open(path string, formats []format) (*Store, error) {
-	if err := createPrivate(path); err != nil {
+	file, err := create(path)
+	if err != nil {
 		return nil, chat.Unavailable.Errorf("cannot create the archive: %v", err)
 	}
 	db, err := sql.Open("sqlite", dataSource(path))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, db: db, writer: newPool(db, 1)}
+	s := &Store{path: path, file: file, db: db, writer: newPool(db, 1)}
 	s.readers = s.writer
 	if path != "" {
 		s.readers = newPool(db, maxReaders)
@@ -84,21 +90,39 @@ func open(path string, formats []format) (*Store, error) {
 	return s, nil
 }
 
-// createPrivate makes the file before SQLite does, which would let everyone
-// read it. The log takes its mode from this file.
-func createPrivate(path string) error {
+func create(path string) (fs.FileInfo, error) {
 	if path == "" {
-		return nil
+		return nil, nil
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
+	if err := durable.Create(path); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	return os.Stat(path)
 }
+
+// SyncBy leaves the syncing of commits to the gate. Call it before the Store is shared.
+func (s *Store) SyncBy(gate *durable.Gate) error {
+	if s.path == "" {
+		return nil
+	}
+	return s.withConn(s.writer, func(c *conn) (err error) {
+		// Having read, the connection keeps the log from being deleted.
+		if err := c.script("SELECT 1 FROM sqlite_schema LIMIT 1"); err != nil {
+			return s.explain(err)
+		}
+		if s.wal, err = gate.Track(durable.Archive, s.path); err != nil {
+			return chat.Unavailable.Errorf("cannot use the archive %s: %v. Check the file's permissions", s.path, err)
+		}
+		s.gate = gate
+		return c.script("PRAGMA synchronous = NORMAL")
+	})
+}
+
+// Sync returns nil once all that has been committed is on disk.
+func (s *Store) Sync() error { return s.gate.Sync() }
+
+// Replaced reports whether the file has been deleted or moved since it was opened.
+func (s *Store) Replaced() bool { return s.file != nil && durable.Replaced(s.path, s.file) }
 
 func dataSource(path string) string {
 	name := ":memory:"
@@ -176,6 +200,8 @@ func (s *Store) Close() (err error) {
 		writers := s.writer.drain()
 		if s.scrubTimer != nil {
 			s.scrubTimer.Stop()
+		}
+		if synced := s.wal.Close(); !synced || s.scrubTimer != nil {
 			for _, c := range writers {
 				c.emptyLog()
 			}

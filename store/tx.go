@@ -55,9 +55,22 @@ func (tx *Tx) run(c *conn, begin string, fn func(*Tx) error) error {
 	if tx.broken != nil {
 		return tx.broken
 	}
-	_, err := c.exec("COMMIT")
+	err := tx.commit()
 	committed = err == nil
 	return tx.store.explain(err)
+}
+
+// commit tells the gate only of a transaction that has changed something, so that
+// the others cost no sync.
+func (tx *Tx) commit() error {
+	commit := func() error {
+		_, err := tx.conn.exec("COMMIT")
+		return err
+	}
+	if wal := tx.store.wal; wal != nil && tx.writable && tx.conn.hasChanged() {
+		return wal.Commit(commit)
+	}
+	return commit()
 }
 
 func (tx *Tx) finish(err error) error {

@@ -2,8 +2,6 @@ package waclient
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,145 +15,111 @@ const (
 	// to the handler. That covers most absences, and shows that storing works.
 	longBacklog = 32
 	// backlogPause lets a batch gather, and backlogBatch keeps its transaction short.
-	backlogPause = 20 * time.Millisecond
-	backlogBatch = 128
-
-	// A row is a chat.Message as JSON. It may be read by a later version.
-	backlogTable = `CREATE TABLE IF NOT EXISTS backlog (id INTEGER PRIMARY KEY, message BLOB NOT NULL)`
+	backlogPause = 15 * time.Millisecond
+	backlogBatch = 256
 )
 
-// A backlog is the quick way through many kept messages. Each is filed in
-// device.db, in the commit that decrypts it, and can be acknowledged after that
-// one sync. The handler takes them from there in batches, on another core. What
-// a crash leaves in the table is handed over before anything newer.
+// A backlog is the quick way through many kept messages. They gather in memory
+// while their acknowledgements wait at the gate, and the goroutine that releases
+// those first gives them to the handler, in one call and on another core. If that
+// fails or never happens, WhatsApp still has them.
 type backlog struct {
-	keys    *keys
 	handler func(context.Context, ...chat.Message) error
-	filed   chan struct{}
+	buffer  *buffer
 
-	left atomic.Int64 // messages that go straight to the handler before filing starts
+	left atomic.Int64 // messages that go straight to the handler before gathering starts
 	over atomic.Bool  // WhatsApp has delivered all that it had kept
 
-	draining sync.Mutex
-	empty    atomic.Bool // the table is known to be
-	dirty    bool        // its text may be in the write-ahead log; under draining
+	flushing sync.Mutex
+	failure  error // under flushing; nothing may follow a batch that was not stored
+
+	mu       sync.Mutex
+	messages []chat.Message
+	unstored int            // those, and the ones that the handler is at work on
+	handled  []handledEntry // decrypted copies that have to outlast them
 }
 
-func newBacklog(k *keys, h Handler) *backlog {
-	b := &backlog{keys: k, handler: h.Message, filed: make(chan struct{}, 1)}
-	b.left.Store(longBacklog)
-	signal(b.filed) // by an earlier connection, perhaps
-	return b
+func newBacklog(b *buffer, h Handler) *backlog {
+	backlog := &backlog{handler: h.Message, buffer: b}
+	backlog.left.Store(longBacklog)
+	return backlog
 }
 
-// take files m, or gives it to the handler after all that is filed.
+// take adds m to the batch, or does as store does.
 func (b *backlog) take(ctx context.Context, m chat.Message) error {
 	if b.over.Load() || b.left.Add(-1) >= 0 {
-		if err := b.drain(ctx); err != nil {
-			return err
-		}
-		return b.keys.whileCommitting(ctx, func(ctx context.Context) error { return b.handler(ctx, m) })
+		return b.store(ctx, m)
 	}
-	row, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	_, err = b.keys.db.ExecContext(withLateCommit(ctx), `INSERT INTO backlog (message) VALUES (?)`, row)
-	b.empty.Store(false)
-	signal(b.filed)
-	return err
-}
-
-// finish ends the filing, once all that was filed has been handed over.
-func (b *backlog) finish(ctx context.Context) error {
-	b.over.Store(true)
-	return b.drain(ctx)
-}
-
-// drain hands over what is filed, in order.
-func (b *backlog) drain(ctx context.Context) error {
-	b.draining.Lock()
-	defer b.draining.Unlock()
-	for !b.empty.Swap(true) {
-		n, err := b.handBatch(ctx)
-		b.dirty = b.dirty || n > 0
-		if err != nil || n == backlogBatch {
-			b.empty.Store(false)
-		}
-		if err != nil {
-			return err
-		} else if n < backlogBatch && !b.over.Load() {
-			break // what has been filed meanwhile makes the next batch
-		}
-	}
-	if b.dirty && b.over.Load() {
-		b.dirty = false
-		return b.keys.scrub(ctx)
+	b.mu.Lock()
+	b.messages = append(b.messages, m)
+	b.unstored++
+	full := len(b.messages) >= backlogBatch
+	b.mu.Unlock()
+	if full {
+		return b.flush(ctx)
 	}
 	return nil
 }
 
-func (b *backlog) handBatch(ctx context.Context) (int, error) {
-	rows, err := b.keys.db.QueryContext(ctx, `SELECT id, message FROM backlog ORDER BY id LIMIT +?`, backlogBatch)
-	if err != nil {
-		return 0, err
+// store gives m to the handler, after all that has gathered.
+func (b *backlog) store(ctx context.Context, m chat.Message) error {
+	if err := b.flush(ctx); err != nil {
+		return err
 	}
-	var batch []chat.Message
-	var last int64
-	for err == nil && rows.Next() {
-		var row []byte
-		var m chat.Message
-		if err = rows.Scan(&last, &row); err == nil {
-			err = json.Unmarshal(row, &m)
-		}
-		batch = append(batch, m)
-	}
-	if err := errors.Join(err, rows.Err(), rows.Close()); err != nil || len(batch) == 0 {
-		return 0, err
-	}
-	if err := catchPanic(ctx, func(ctx context.Context) error { return b.handler(ctx, batch...) }); err != nil {
-		return 0, err
-	}
-	_, err = b.keys.db.ExecContext(ctx, `DELETE FROM backlog WHERE id <= ?`, last)
-	return len(batch), err
+	return b.handler(ctx, m)
 }
 
-// handBacklog drains the backlog as it fills, until the connection ends. A failure
-// ends it, so that nothing more is acknowledged.
-func (c *connection) handBacklog() {
-	for {
-		select {
-		case <-c.ctx.Done():
-			return
-		case <-c.backlog.filed:
-		}
-		if err := c.backlog.drain(c.ctx); err != nil && c.ctx.Err() == nil {
-			c.link.storageFailed(err)
-		}
-		backoff.Sleep(c.ctx, backlogPause)
+// clear has a decrypted copy cleared, once all that was taken before it is stored.
+func (b *backlog) clear(entry handledEntry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.unstored > 0 {
+		b.handled = append(b.handled, entry)
+		return
+	}
+	b.buffer.clearWhenOnDisk(entry)
+}
+
+// gather waits for a batch that has been begun to grow.
+func (b *backlog) gather(ctx context.Context) {
+	b.mu.Lock()
+	n := len(b.messages)
+	b.mu.Unlock()
+	if n > 0 && n < backlogBatch/4 {
+		backoff.Sleep(ctx, backlogPause)
 	}
 }
 
-// drainBacklogOffline hands over what is filed when no connection is in sight to do it. It
-// keeps trying, and reports whether it succeeded before ctx ended.
-func (l *Link) drainBacklogOffline(ctx context.Context, h Handler) bool {
-	b := newBacklog(l.keys, h)
-	for retry := newRetryDelay(); ctx.Err() == nil; backoff.Sleep(ctx, retry.Next()) {
-		err := b.finish(ctx)
-		if ctx.Err() != nil {
-			break
-		}
-		l.change(func() { l.faults[intakeFault] = err })
-		if err == nil {
-			return true
-		}
-		l.log.Error("cannot store the last of the backlog", "error", err)
-	}
-	return false
+// finish ends the gathering, and hands over the last batch.
+func (b *backlog) finish(ctx context.Context) error {
+	b.over.Store(true)
+	return b.flush(ctx)
 }
 
-// anyFiled reports whether messages wait in the table.
-func (k *keys) anyFiled(ctx context.Context) (filed bool, err error) {
-	err = k.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM backlog)`).Scan(&filed)
-	return filed, err
+// flush returns nil once the handler has stored all that was taken before the call.
+func (b *backlog) flush(ctx context.Context) error {
+	b.flushing.Lock()
+	defer b.flushing.Unlock()
+	b.mu.Lock()
+	messages, handled := b.messages, b.handled
+	b.messages, b.handled = nil, nil
+	b.mu.Unlock()
+	if b.failure == nil && len(messages) > 0 {
+		b.failure = ctx.Err() // no call of the handler may outlast the connection
+	}
+	if b.failure == nil && len(messages) > 0 {
+		b.failure = catchPanic(ctx, func(ctx context.Context) error { return b.handler(ctx, messages...) })
+	}
+	if b.failure != nil {
+		return b.failure
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unstored -= len(messages)
+	if b.unstored == 0 {
+		handled = append(handled, b.handled...)
+		b.handled = nil
+	}
+	b.buffer.clearWhenOnDisk(handled...)
+	return nil
 }

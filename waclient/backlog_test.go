@@ -6,10 +6,9 @@ import (
 	"testing"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/watest/waserver"
 )
 
-func TestFiledBacklogOutlastsAFailureAndARestart(t *testing.T) {
+func TestABatchThatIsNotStoredIsNotAcknowledged(t *testing.T) {
 	s := linked(t)
 	s.stop()
 	s.ok(s.server.WaitOffline(s.ctx))
@@ -17,19 +16,17 @@ func TestFiledBacklogOutlastsAFailureAndARestart(t *testing.T) {
 	for i := range n {
 		must(s.ada.Send(strconv.Itoa(i)))
 	}
-	// The handler fails on one that has been acknowledged from device.db alone.
-	before(s, func(ctx context.Context, m chat.Message) error {
+	before(s, func(_ context.Context, m chat.Message) error {
 		if m.Text != strconv.Itoa(stuck) {
 			return nil
-		}
-		if err := s.server.Wait(ctx, func(st waserver.Stats) bool { return st.UnackedMessages < n-stuck }); err != nil {
-			return err
 		}
 		return errDiskFull
 	})
 	s.start()
 	s.cause(chat.Storage)
 	s.stop()
+	s.ok(s.server.WaitOffline(s.ctx))
+	s.equal(s.server.Stats().UnackedMessages >= n-stuck, true)
 	must(s.bob.Send(strconv.Itoa(n)))
 
 	before[chat.Message](s, nil)

@@ -8,16 +8,20 @@ import (
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
+
+	"whatsapp-channel/internal/durable"
 )
 
 // clearDelay bounds how long the text of a handled message stays in device.db.
 const clearDelay = time.Second
 
 // A buffer is whatsmeow's store of decrypted messages that are not handled yet.
-// Clearing an entry would cost a second sync of the disk for each message, so it
-// rides on the next message's transaction, or follows after clearDelay.
+// An entry is cleared only once the archive has its message on disk, because a
+// power cut may keep the later commits of one database and lose the other's. That
+// rides on a later message's transaction, or follows after clearDelay.
 type buffer struct {
 	store.EventBuffer
+	gate   *durable.Gate
 	keys   *keys
 	device string // whatsmeow's key for the rows
 	log    *slog.Logger
@@ -25,6 +29,8 @@ type buffer struct {
 	// traceless says that the message just handled is in a chat that is not kept.
 	// whatsmeow asks to clear its entry next, and names only the hash.
 	traceless atomic.Bool
+	// backlog is the present connection's, which may still have that message.
+	backlog atomic.Pointer[backlog]
 
 	mu      sync.Mutex
 	handled []handledEntry
@@ -39,14 +45,37 @@ type buffer struct {
 type handledEntry struct {
 	hash      [32]byte
 	traceless bool
+	stored    durable.Mark // by when its message was committed
 }
 
 func (b *buffer) ClearBufferedEventPlaintext(ctx context.Context, hash [32]byte) error {
 	if err := ctx.Err(); err != nil {
 		return err // no receipt can follow, so the message will come again
 	}
-	b.clearSoon(handledEntry{hash, b.traceless.Swap(false)})
+	b.backlog.Load().clear(handledEntry{hash: hash, traceless: b.traceless.Swap(false)})
 	return nil
+}
+
+// clearWhenOnDisk takes entries whose messages the handler has committed.
+func (b *buffer) clearWhenOnDisk(entries ...handledEntry) {
+	now := b.gate.Mark()
+	for i := range entries {
+		entries[i].stored = now
+	}
+	b.clearSoon(entries...)
+}
+
+// takeClearable removes and returns the entries whose messages are on disk.
+func (b *buffer) takeClearable() []handledEntry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n := 0
+	for n < len(b.handled) && b.gate.OnDisk(b.handled[n].stored) {
+		n++
+	}
+	clearable := b.handled[:n:n]
+	b.handled = b.handled[n:]
+	return clearable
 }
 
 func (b *buffer) clearSoon(entries ...handledEntry) {
@@ -68,12 +97,8 @@ func (b *buffer) clear(ctx context.Context, entry handledEntry) error {
 }
 
 func (b *buffer) DoDecryptionTxn(ctx context.Context, decrypt func(context.Context) error) error {
-	b.mu.Lock()
-	handled := b.handled
-	b.handled = nil
-	b.mu.Unlock()
-
-	err := b.EventBuffer.DoDecryptionTxn(withLateCommit(ctx), func(ctx context.Context) error {
+	handled := b.takeClearable()
+	err := b.EventBuffer.DoDecryptionTxn(ctx, func(ctx context.Context) error {
 		for _, entry := range handled {
 			if err := b.clear(ctx, entry); err != nil {
 				return err
@@ -100,9 +125,12 @@ func (b *buffer) flush() {
 	}
 	timer.Stop()
 	ctx := context.Background()
-	err := b.DoDecryptionTxn(ctx, func(context.Context) error { return nil })
+	err := b.gate.Sync()
 	if err == nil {
-		err = b.keys.scrub(ctx) // which commits first
+		err = b.DoDecryptionTxn(ctx, func(context.Context) error { return nil })
+	}
+	if err == nil {
+		err = b.keys.scrub(ctx)
 	}
 	if err != nil {
 		b.log.Debug("cannot clear the decryption buffer yet", "error", err)
@@ -112,6 +140,9 @@ func (b *buffer) flush() {
 // sweep clears what a crash left behind. It has to wait until the backlog is
 // through: before that, an entry may be the only readable copy of a message.
 func (b *buffer) sweep(ctx context.Context) error {
+	if err := b.gate.Sync(); err != nil {
+		return err
+	}
 	result, err := b.keys.db.ExecContext(ctx, "UPDATE whatsmeow_event_buffer SET plaintext = NULL WHERE plaintext IS NOT NULL")
 	if err != nil {
 		return err

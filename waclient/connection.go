@@ -51,20 +51,22 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 	c := &connection{
 		link:    l,
 		handler: h,
-		backlog: newBacklog(l.keys, h),
+		backlog: newBacklog(l.buffer, h),
 		up:      make(chan struct{}),
 		groups:  groupReports{answered: map[chat.JID]bool{}},
 		jobs:    jobQueue{added: make(chan struct{}, 1)},
 	}
 	c.handler.Update = func(ctx context.Context, updates []chat.Update) error {
 		// An unread count or a group's new admin must not overtake earlier messages.
-		if err := c.backlog.drain(ctx); err != nil {
+		if err := c.backlog.flush(c.ctx); err != nil {
 			return err
 		}
 		return h.Update(ctx, updates)
 	}
 	c.socket = newSocket(ctx, l.device, l.currentRecord().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
 	c.catchingUp, c.caughtUp = context.WithCancel(c.ctx)
+	c.gateOutput()
+	l.buffer.backlog.Store(c.backlog)
 	c.client.SynchronousAck = true
 	c.client.EnableDecryptedEventBuffer = true // or a redelivery could not be decrypted
 	c.client.ManualHistorySyncDownload = true
@@ -89,7 +91,6 @@ func (c *connection) run() error {
 	l.change(func() { l.conn, l.retryAt = c, time.Time{} })
 
 	var workers sync.WaitGroup
-	workers.Go(c.handBacklog)
 	workers.Go(func() {
 		if awaitWake(c.ctx, time.Now) {
 			c.end(errors.New("the computer has slept, or its clock has been set"))
@@ -112,6 +113,7 @@ func (c *connection) run() error {
 		<-c.ctx.Done()
 		l.change(func() { l.conn, l.phase = nil, chat.Recovering })
 		l.intake.wait()
+		_ = c.backlog.flush(c.ctx) // it waits for the handler, and drops the rest
 	})
 	err := c.serve(c.handle)
 	workers.Wait()

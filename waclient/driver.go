@@ -5,10 +5,13 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"strings"
 	"sync/atomic"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"whatsapp-channel/internal/durable"
 )
 
 // whatsmeow has about seventy fixed statements. It also builds long ones for
@@ -18,13 +21,14 @@ const (
 	maxStatementBytes = 2000
 )
 
-// A connector sits between whatsmeow's store and SQLite, for two things that
-// whatsmeow does not do. It keeps prepared statements. And it reports a failing
-// disk, which whatsmeow would log, or take for a bad message, and acknowledge.
+// A connector sits between whatsmeow's store and SQLite, for three things that
+// whatsmeow does not do. It keeps prepared statements. It tells the gate of each
+// commit. And it reports a failing disk, which whatsmeow would log, or take for a
+// bad message, and acknowledge.
 type connector struct {
 	driver.Connector
-	fault  atomic.Pointer[func(error)]
-	behind atomic.Bool // a commit has been put off: see commit.go
+	fault atomic.Pointer[func(error)]
+	wal   *durable.Log // set before the database is shared
 }
 
 // onFault has f called with each fault, before whatsmeow learns of it.
@@ -73,16 +77,18 @@ type sqlConn struct {
 	sqliteConn
 	owner *connector
 	idle  map[string]statement // a statement is absent while it is in use
-
-	uncommitted driver.Tx
+	inTx  bool
 }
 
-func (c *sqlConn) take(ctx context.Context, query string) (statement, error) {
-	if ctx.Value(lateCommit{}) == nil {
-		if err := c.commit(); err != nil {
-			return nil, err
-		}
+// write runs a statement that may change something, and outside a transaction commits.
+func (c *sqlConn) write(run func() error) error {
+	if c.inTx {
+		return run()
 	}
+	return c.owner.wal.Commit(run)
+}
+
+func (c *sqlConn) take(query string) (statement, error) {
 	if s, ok := c.idle[query]; ok {
 		delete(c.idle, query)
 		return s, nil
@@ -112,18 +118,22 @@ func (c *sqlConn) dropStatements() {
 	clear(c.idle)
 }
 
-func (c *sqlConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	s, err := c.take(ctx, query)
+func (c *sqlConn) ExecContext(_ context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	s, err := c.take(query)
 	if err != nil {
 		return nil, err
 	}
 	defer c.release(query, s)
-	result, err := s.ExecContext(context.Background(), args)
+	var result driver.Result
+	err = c.write(func() (err error) {
+		result, err = s.ExecContext(context.Background(), args)
+		return err
+	})
 	return result, c.owner.check(err)
 }
 
-func (c *sqlConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	s, err := c.take(ctx, query)
+func (c *sqlConn) QueryContext(_ context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	s, err := c.take(query)
 	if err != nil {
 		return nil, err
 	}
@@ -136,20 +146,36 @@ func (c *sqlConn) QueryContext(ctx context.Context, query string, args []driver.
 }
 
 func (c *sqlConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	if err := c.commit(); err != nil {
-		return nil, err
-	}
 	tx, err := c.sqliteConn.BeginTx(context.WithoutCancel(ctx), opts)
 	if err != nil {
 		return nil, c.owner.check(err)
 	}
-	return sqlTx{tx, c, ctx.Value(lateCommit{}) != nil}, nil
+	c.inTx = true
+	return sqlTx{tx, c}, nil
 }
 
 func (c *sqlConn) Close() error {
-	err := c.commit()
 	c.dropStatements()
-	return errors.Join(err, c.sqliteConn.Close())
+	return c.sqliteConn.Close()
+}
+
+type sqlTx struct {
+	driver.Tx
+	conn *sqlConn
+}
+
+func (t sqlTx) Commit() error {
+	t.conn.inTx = false
+	err := t.conn.write(t.Tx.Commit)
+	if f := t.conn.owner.fault.Load(); err != nil && f != nil {
+		(*f)(err) // whatever the cause, it is not the message's
+	}
+	return err
+}
+
+func (t sqlTx) Rollback() error {
+	t.conn.inTx = false
+	return t.Tx.Rollback()
 }
 
 type sqlRows struct {
@@ -163,5 +189,8 @@ func (r *sqlRows) Next(dest []driver.Value) error { return r.conn.owner.check(r.
 
 func (r *sqlRows) Close() error {
 	defer r.conn.release(r.query, r.statement)
+	if strings.Contains(r.query, "RETURNING") {
+		return r.conn.owner.check(r.conn.write(r.Rows.Close))
+	}
 	return r.Rows.Close()
 }

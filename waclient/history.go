@@ -206,6 +206,9 @@ func (c *connection) importChunk(ctx context.Context, path string) error {
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
+	if err := l.gate.Sync(); err != nil {
+		return err
+	}
 	if err := os.Remove(path); err != nil {
 		return err
 	}

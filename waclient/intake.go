@@ -1,7 +1,6 @@
 package waclient
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,16 +65,14 @@ func (c *connection) commitOrKeep(t task) bool {
 	in.mu.Lock()
 	in.pending = append(in.pending, t)
 	in.mu.Unlock()
-	return c.commit(func(context.Context) error { return nil })
+	return c.commit(func(context.Context) error { return c.link.gate.Sync() })
 }
 
 func (c *connection) attempt(t task) bool {
 	if c.ctx.Err() != nil {
 		return false
 	}
-	taskErr := catchPanic(c.ctx, t)
-	commitErr := c.link.keys.commitDeferred(c.ctx) // also after a failure, so that no transaction stays open
-	err := cmp.Or(taskErr, commitErr)
+	err := catchPanic(c.ctx, t)
 	if err != nil && c.ctx.Err() == nil {
 		c.link.storageFailed(err)
 	}
@@ -117,9 +114,10 @@ func (c *connection) clearFault(source int) {
 // failed has now come again.
 func (c *connection) backlogDone() bool {
 	return c.commit(func(ctx context.Context) error {
-		backlogErr := c.backlog.finish(ctx)
-		sweepErr := c.link.buffer.sweep(ctx)
-		err := cmp.Or(backlogErr, sweepErr)
+		if err := c.backlog.finish(ctx); err != nil {
+			return err
+		}
+		err := c.link.buffer.sweep(ctx)
 		if err == nil {
 			c.clearFault(intakeFault)
 		}
@@ -225,7 +223,16 @@ func (c *connection) handOver(ctx context.Context, m chat.Message) error {
 	if err := c.reportGroupBefore(ctx, m); err != nil {
 		return err
 	}
-	if err := c.backlog.take(ctx, m); err != nil {
+	if prepare := c.handler.Prepare; prepare != nil {
+		if err := prepare(ctx, m); err != nil {
+			return err
+		}
+	}
+	take := c.backlog.take
+	if len(c.link.intake.pending) > 0 { // m may not come again, so it cannot wait in a batch
+		take = c.backlog.store
+	}
+	if err := take(ctx, m); err != nil {
 		return err
 	}
 	c.brought.Store(true)

@@ -201,21 +201,14 @@ func TestFailedCommitOfTheKeysIsNotAcknowledged(t *testing.T) {
 	s.settle()
 	// A deferred constraint lets every statement pass, and fails the commit.
 	must(s.link.keys.db.Exec(`
-		CREATE TABLE trap (id REFERENCES backlog DEFERRABLE INITIALLY DEFERRED);
-		CREATE TRIGGER spring AFTER INSERT ON whatsmeow_event_buffer BEGIN INSERT INTO trap VALUES (-1); END`))
+		CREATE TABLE trap (id PRIMARY KEY, other REFERENCES trap DEFERRABLE INITIALLY DEFERRED);
+		CREATE TRIGGER spring AFTER INSERT ON whatsmeow_event_buffer BEGIN INSERT INTO trap VALUES (1, -1); END`))
 	id := must(s.ada.Send("during"))
 	s.ok(s.server.WaitLogins(s.ctx, 2))
 	s.equal([]int{s.server.Stats().UnackedMessages, s.server.Stats().RetryReceipts}, []int{1, 0})
 
-	for dropped := false; !dropped; s.ok(s.ctx.Err()) {
-		_, err := s.link.keys.db.Exec(`DROP TRIGGER spring`) // it may be handed a failing commit to make first
-		dropped = err == nil
-	}
-	s.settle()
-	later := must(s.ada.Send("after"))
-	m := s.got(id, nil)
-	for m.ID == id { // the handler runs beside the commit, so it has seen each try
-		m = s.next()
-	}
-	s.equal([]any{m.ID, s.server.Stats().RetryReceipts}, []any{later, 0})
+	must(s.link.keys.db.Exec(`DROP TRIGGER spring`))
+	s.got(id, nil)
+	s.got(s.ada.Send("after"))
+	s.equal(s.server.Stats().RetryReceipts, 0)
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,19 +19,20 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/durable"
 )
 
 const (
-	// A ratchet that is lost with the power cannot be had again, hence FULL. The
-	// text of chats that may not be read passes through, hence secure_delete. The
-	// cache is small because the system caches the file too.
+	// A ratchet that is lost with the power cannot be had again, hence FULL where no
+	// gate does the syncing. The text of chats that may not be read passes through,
+	// hence secure_delete. The cache is small because the system caches the file too.
 	keysOptions = "?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)" +
 		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(1)&_pragma=cache_size(-512)"
 	// lockPoll is how often a file lock that others hold for an instant is tried.
 	lockPoll = 10 * time.Millisecond
 )
 
-// keys is device.db, whose schema is whatsmeow's but for backlogTable.
+// keys is device.db, whose schema is whatsmeow's.
 type keys struct {
 	*connector
 	dir       config.Dir
@@ -55,11 +55,7 @@ func openKeys(ctx context.Context, dir config.Dir) (*keys, error) {
 	if err := checkKeysSize(dir); err != nil {
 		return nil, err
 	}
-	// SQLite would let others read a file that it creates. One that exists is not
-	// opened here, since closing it would drop this process's locks on it.
-	if f, err := os.OpenFile(dir.Keys(), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
-		f.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := durable.Create(dir.Keys()); err != nil {
 		return nil, fmt.Errorf("cannot create the device's keys: %w", err)
 	}
 	path := url.URL{Path: filepath.ToSlash(dir.Keys())}
@@ -75,17 +71,29 @@ func openKeys(ctx context.Context, dir config.Dir) (*keys, error) {
 	}
 	k.shared.UpgradeTable, k.shared.VersionTable = upgrades.Table, "whatsmeow_version"
 	k.container = sqlstore.NewWithWrappedDB(k.shared, nil)
-	if err = k.container.Upgrade(ctx); err == nil {
-		_, err = k.db.ExecContext(ctx, backlogTable)
-	}
-	if err != nil {
+	if err := k.container.Upgrade(ctx); err != nil {
 		k.close()
 		return nil, k.unreadable(ctx, err)
 	}
 	return k, nil
 }
 
-func (k *keys) close() error { return k.db.Close() }
+// syncBy leaves the syncing of commits to the gate, if there is one.
+func (k *keys) syncBy(ctx context.Context, gate *durable.Gate) (err error) {
+	k.wal, err = gate.Track(durable.Keys, k.dir.Keys())
+	if k.wal == nil {
+		return err
+	}
+	_, err = k.db.ExecContext(ctx, "PRAGMA synchronous = NORMAL")
+	return err
+}
+
+func (k *keys) close() error {
+	if !k.wal.Close() {
+		_ = k.scrub(context.Background()) // if the disk still fails, so will the next holder's first sync
+	}
+	return k.db.Close()
+}
 
 func (k *keys) unreadable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
@@ -112,7 +120,7 @@ func (k *keys) device(ctx context.Context) (*store.Device, error) {
 func (k *keys) forget(ctx context.Context) error {
 	_, err := k.db.ExecContext(ctx, `
 		DELETE FROM whatsmeow_device;
-		DELETE FROM backlog;
+		DROP TABLE IF EXISTS backlog;
 		DELETE FROM whatsmeow_lid_map;
 		DELETE FROM whatsmeow_privacy_tokens`)
 	return errors.Join(err, k.scrub(ctx), os.RemoveAll(k.dir.Join(historyFolder)))

@@ -6,9 +6,9 @@
 // connection is a fresh whatsmeow client with a context of its own, and
 // cancelling that context is the one way in which a connection ends.
 //
-// That is also how nothing gets lost. A stanza is acknowledged only after the
-// [Handler] has stored it, or in a long backlog after it is filed in device.db
-// (backlog.go). When the handler or device.db fails, the context is cancelled on
+// That is also how nothing gets lost. An acknowledgement, like all output, waits
+// until the [Handler] has stored what came before it and both databases are on
+// disk (gate.go). When the handler or device.db fails, the context is cancelled on
 // the spot, so neither that stanza nor a later one is acknowledged, and WhatsApp
 // delivers them again, in order, on the next connection. Delivery is therefore
 // at least once.
@@ -32,6 +32,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/durable"
 )
 
 // ErrPaired ends [Link.Run] when another process has linked an account. It may
@@ -45,13 +46,16 @@ var errOffline = errors.New("not connected to WhatsApp")
 const connectPatience = 15 * time.Second
 
 // A Handler stores what arrives. Each function returns nil once its argument is
-// on disk, may be given the same thing again, and must return soon after its
+// committed, may be given the same thing again, and must return soon after its
 // context ends. A panic counts as an error. One function may run while another
 // does.
 type Handler struct {
+	// Prepare, if set, sees each message before Message does, and may call Lookup and Group.
+	Prepare func(context.Context, chat.Message) error
 	// Message gets the messages in order, one call at a time; of a long backlog,
 	// several in a call. After an error nothing more is acknowledged until they
-	// have come again and been stored. It may call Lookup and Group. In a group
+	// have come again and been stored. It must not wait for WhatsApp, to which
+	// nothing may be able to go out until it returns. In a group
 	// that is kept, and for the account's own messages, a change of members has
 	// reached Update first, unless WhatsApp would not name them.
 	Message func(context.Context, ...chat.Message) error
@@ -86,6 +90,7 @@ type Link struct {
 	dir           config.Dir
 	log           *slog.Logger
 	keys          *keys
+	gate          *durable.Gate
 	device        *store.Device       // nil if there was none at Open
 	buffer        *buffer             // likewise
 	deviceGuard   *deviceGuard        // likewise
@@ -114,13 +119,21 @@ type Link struct {
 }
 
 // Open loads the device's keys, if there are any. It uses no network. Only one
-// process at a time may have a Link on a folder.
+// process at a time may have a Link on a folder. Each commit is synced as it is made.
 func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) {
+	return OpenBehind(ctx, nil, dir, log)
+}
+
+// OpenBehind is Open for a Link that leaves syncing to the gate. So may its Handler.
+func OpenBehind(ctx context.Context, gate *durable.Gate, dir config.Dir, log *slog.Logger) (*Link, error) {
 	k, err := openKeys(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
 	device, err := k.device(ctx)
+	if err == nil {
+		err = k.syncBy(ctx, gate)
+	}
 	if err != nil {
 		k.close()
 		return nil, err
@@ -128,7 +141,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 	if err := CheckRecord(dir); err != nil {
 		log.Warn("link.json is damaged, and is written again from the device's keys")
 	}
-	l := &Link{dir: dir, log: log, keys: k, record: readRecord(dir), phase: chat.Starting, changed: make(chan struct{})}
+	l := &Link{dir: dir, log: log, keys: k, gate: gate, record: readRecord(dir), phase: chat.Starting, changed: make(chan struct{})}
 	l.chunkFiled = make(chan struct{}, 1)
 	k.onFault(l.storageFailed)
 
@@ -141,7 +154,7 @@ func Open(ctx context.Context, dir config.Dir, log *slog.Logger) (*Link, error) 
 	if device != nil {
 		l.device = device
 		l.people = directory{self: accountOf(device), lids: device.LIDs, contacts: device.Contacts}
-		l.buffer = &buffer{EventBuffer: device.EventBuffer, keys: k, device: device.GetJID().String(), log: log}
+		l.buffer = &buffer{EventBuffer: device.EventBuffer, gate: gate, keys: k, device: device.GetJID().String(), log: log}
 		l.deviceGuard = &deviceGuard{DeviceContainer: device.Container}
 		device.EventBuffer, device.MsgSecrets, device.Container = l.buffer, secrets{device.MsgSecrets, l}, l.deviceGuard
 		l.settingsStore, device.AppState = device.AppState, fetchGuard{device.AppState, l}
@@ -215,7 +228,11 @@ func (l *Link) updateRecord(edit func(*record)) {
 	if reflect.DeepEqual(after, before) {
 		return
 	}
-	if err := after.write(l.dir); err != nil {
+	err := l.gate.Check() // a folder that has been replaced is the next holder's
+	if err == nil {
+		err = after.write(l.dir)
+	}
+	if err != nil {
 		l.log.Warn("cannot save the link's status", "error", err)
 	}
 	l.change(func() { l.record = after })

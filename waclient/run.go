@@ -36,8 +36,8 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 	defer cancel()
 	reporting.Go(func() { l.unlogged.report(ctx, l.log) })
 
-	if r := l.currentRecord(); r.linked() && r.Hold.Cause != "" {
-		l.drainBacklogOffline(ctx, h)
+	if l.device != nil {
+		l.deliverFiled(ctx, h)
 	}
 	retry := newRetryDelay()
 	l.retryIn(0)
@@ -54,13 +54,7 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 			l.spend(loginPace)
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
-			// What is filed has been acknowledged. A logout erases it, and a hold may be long.
-			if why.cause != chat.LoggedOut {
-				l.refused(ctx, why)
-				l.drainBacklogOffline(ctx, h)
-			} else if l.drainBacklogOffline(ctx, h) { // else the next process is refused too, and carries on from here
-				l.refused(ctx, why)
-			}
+			l.refused(ctx, why)
 			continue
 		}
 		if ctx.Err() != nil || !l.currentRecord().linked() {

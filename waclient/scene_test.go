@@ -14,6 +14,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/durable"
 	"whatsapp-channel/internal/watest/waserver"
 )
 
@@ -114,7 +115,7 @@ func (s *scene) scan(phone *waserver.Phone, code string) {
 // start opens and runs the link, as a new process would.
 func (s *scene) start() {
 	s.stop()
-	link, ran := must(Open(s.ctx, s.dir, s.log)), make(chan error, 1)
+	link, ran := must(OpenBehind(s.ctx, durable.NewGate(), s.dir, s.log)), make(chan error, 1)
 	s.link = link
 	ctx, cancel := context.WithCancel(s.ctx)
 	var running sync.WaitGroup

@@ -40,13 +40,11 @@ type secrets struct {
 	link *Link
 }
 
-// PutMessageSecret joins the transaction that decrypted the message. The secret
-// of a send may join it too, and is committed by the send's next statement.
 func (s secrets) PutMessageSecret(ctx context.Context, in, sender types.JID, id types.MessageID, secret []byte) error {
 	if !s.link.keeps(ctx, in, sender) {
 		return nil
 	}
-	return s.MsgSecretStore.PutMessageSecret(withLateCommit(ctx), in, sender, id, secret)
+	return s.MsgSecretStore.PutMessageSecret(ctx, in, sender, id, secret)
 }
 
 func (s secrets) PutMessageSecrets(ctx context.Context, inserts []store.MessageSecretInsert) error {

@@ -14,8 +14,8 @@ import (
 
 // A deviceGuard refuses whatsmeow the deletion of the device, which it attempts on a
 // logout. After a deletion it overwrites the device's fields, with no lock, while
-// its other goroutines and ours still read them. And device.db has to outlast the
-// backlog that is filed in it. [Link.unlink] does the erasing.
+// its other goroutines and ours still read them.
+// [Link.unlink] does the erasing.
 type deviceGuard struct {
 	store.DeviceContainer
 
@@ -55,7 +55,7 @@ func (l *Link) Logout(ctx context.Context) error {
 		if r := l.currentRecord(); !r.linked() || r.Hold.Cause == "" {
 			return err
 		}
-		if filed, err := l.keys.anyFiled(ctx); filed || err != nil {
+		if filed, err := l.keys.hasFiled(ctx); filed || err != nil {
 			return cmp.Or(err, errUnsaved)
 		}
 		if err := l.unlink(ctx, ""); err != nil {
@@ -90,6 +90,7 @@ var errUnsaved error = &chat.Error{Code: chat.Unavailable, Message: "messages th
 func (l *Link) unlink(ctx context.Context, cause chat.Cause) error {
 	l.deviceGuard.close()
 	l.buffer.close()
+	_ = l.gate.Sync() // the keys have to go even if the disk has failed
 	err := l.keys.forget(context.WithoutCancel(ctx))
 	l.updateRecord(func(r *record) {
 		if r.linked() || cause == "" {

@@ -29,11 +29,12 @@ func TestALogoutLeavesTheDeviceInMemoryAlone(t *testing.T) {
 	}
 }
 
-// leaveFiled stops the link with a message in its backlog, as a crash would, and
+// leaveFiled stops the link with a message that the first release has filed, and
 // has the handler refuse it. The channel is closed at the first refusal.
 func (s *scene) leaveFiled(text string) <-chan struct{} {
 	s.stop()
 	s.ok(s.server.WaitOffline(s.ctx))
+	s.alterKeys(`CREATE TABLE backlog (id INTEGER PRIMARY KEY, message BLOB NOT NULL)`)
 	s.alterKeys(`INSERT INTO backlog (message) VALUES (?)`, must(json.Marshal(chat.Message{Text: text})))
 	tried := make(chan struct{})
 	note := sync.OnceFunc(func() { close(tried) })
@@ -46,21 +47,10 @@ func (s *scene) leaveFiled(text string) <-chan struct{} {
 
 func TestBeingLoggedOutErasesNothingThatIsNotStored(t *testing.T) {
 	s := linked(t)
-	s.leaveFiled("acknowledged")
+	tried := s.leaveFiled("acknowledged")
 	s.server.Unlink()
-	// Storing fails only once the connection has ended, so WhatsApp's refusal is what ends it.
-	failed := make(chan struct{})
-	fail := sync.OnceFunc(func() { close(failed) })
-	before(s, func(ctx context.Context, _ chat.Message) error {
-		if s.link.Status().State != chat.Recovering {
-			<-ctx.Done()
-			return ctx.Err()
-		}
-		fail()
-		return errDiskFull
-	})
 	s.start()
-	<-failed
+	<-tried
 	s.stop()
 
 	before[chat.Message](s, nil)

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,9 +24,6 @@ const (
 	// detachTime is how long the holder has to note that a session has ended.
 	detachTime = 100 * time.Millisecond
 )
-
-// errLost means that the holder went before it answered.
-var errLost = errors.New("the holder has gone")
 
 // A Client calls operations, wherever they run and whoever holds the link.
 type Client struct {
@@ -93,7 +89,8 @@ func (c *Client) Stay(ctx context.Context) {
 			lost = conn.lost
 		} else {
 			retry = time.After(retryPause)
-			if err.Error() != reported && ctx.Err() == nil && c.life.Err() == nil {
+			// A first line in the log would make the folder again.
+			if err.Error() != reported && ctx.Err() == nil && c.life.Err() == nil && !c.node.folderIsGone() {
 				reported = err.Error()
 				c.node.log.Error("cannot reach the link", "err", err)
 			}
@@ -250,8 +247,11 @@ func (c *Client) greet(ctx context.Context, conn *connection) error {
 	greeting, err := conn.receive()
 	switch {
 	case !stop():
-		return chat.Unavailable.Errorf("the process that holds the link does not answer. It may be suspended: resume or close it")
+		return chat.Unavailable.Errorf(silentHolder)
 	case err != nil:
+		return errLost
+	case greeting.Reopen:
+		c.node.noteReopening()
 		return errLost
 	case greeting.Protocol != protocol:
 		return errOtherVersion(greeting.PID)
@@ -270,46 +270,14 @@ func (c *Client) listen(conn *connection) {
 		if err != nil {
 			return
 		}
-		if f.Event != nil {
+		conn.heard.Add(1)
+		if f.Reopen {
+			c.node.noteReopening()
+		} else if f.Event != nil {
 			c.events <- *f.Event // the hub keeps within the window, so there is room
 			c.received.Store(f.Event.Seq)
 		} else if answer, ok := conn.calls.LoadAndDelete(f.Call); ok {
 			answer.(chan frame) <- f
 		}
-	}
-}
-
-// A connection joins a client to one holder.
-type connection struct {
-	*wire
-	calls sync.Map // call id to the channel for its answer
-	lost  chan struct{}
-}
-
-func (conn *connection) isLost() bool {
-	select {
-	case <-conn.lost:
-		return true
-	default:
-		return false
-	}
-}
-
-func (conn *connection) call(ctx context.Context, call frame) (frame, error) {
-	answer := make(chan frame, 1)
-	conn.calls.Store(call.Call, answer)
-	defer conn.calls.Delete(call.Call)
-	conn.send(call)
-	select {
-	case f := <-answer:
-		return f, nil
-	case <-conn.lost:
-		if len(answer) > 0 {
-			return <-answer, nil
-		}
-		return frame{}, errLost
-	case <-ctx.Done():
-		conn.send(frame{Call: call.Call, Withdraw: true})
-		return frame{}, ctx.Err()
 	}
 }

@@ -50,9 +50,10 @@ type Node struct {
 	dir config.Dir
 	log *slog.Logger
 
-	mu     sync.Mutex
-	server *server // set while this process holds the link
-	closed bool
+	mu        sync.Mutex
+	server    *server // set while this process holds the link
+	closed    bool
+	reopening reopening
 
 	localMu sync.Mutex
 	local   ops.Env
@@ -101,6 +102,9 @@ func (n *Node) tryToHold() (bool, error) {
 	case n.Turn != "" || n.server != nil && !n.server.stopped():
 		return false, nil
 	}
+	if ready, err := n.reopening.ready(n.dir, time.Now()); !ready {
+		return false, err
+	}
 	if err := n.dir.Create(); err != nil {
 		return false, err
 	}
@@ -141,7 +145,7 @@ func (n *Node) env() (ops.Env, error) {
 			return ops.Env{}, err
 		}
 	}
-	if n.local.DB == nil || account.JID != n.account {
+	if n.local.DB == nil || account.JID != n.account || n.local.DB.Replaced() {
 		db, err := openArchive(n.dir, account)
 		if err != nil {
 			return ops.Env{}, err

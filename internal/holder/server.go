@@ -15,6 +15,7 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/durable"
 	"whatsapp-channel/internal/hub"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
@@ -22,29 +23,31 @@ import (
 )
 
 // A server is what a process runs while it is the holder, for one account. A new
-// pairing ends it like any other departure, and the next server opens the new account.
+// pairing or a gate that has shut ends it like any other departure, and the next server
+// opens everything afresh.
 type server struct {
-	env  ops.Env
-	stop context.CancelFunc
-	done chan struct{}
+	env    ops.Env
+	output *durable.Gate
+	stop   context.CancelFunc
+	done   chan struct{}
 }
 
 // startServer opens everything and starts to serve. It owns the lock from here on.
 func startServer(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *server, err error) {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &server{env: ops.Env{Dir: dir, Gate: access.Open(dir), Log: log}, stop: stop, done: make(chan struct{})}
+	s := &server{env: ops.Env{Dir: dir, Gate: access.Open(dir), Log: log}, output: durable.NewGate(), stop: stop, done: make(chan struct{})}
 	release := func() {
 		stop()
+		if s.env.Link != nil {
+			s.env.Link.Close() // first, since it syncs the archive to clear its decrypted copies
+		}
 		if s.env.DB != nil {
 			s.env.DB.Close()
-		}
-		if s.env.Link != nil {
-			s.env.Link.Close()
 		}
 		_ = lock.Unlock() // exiting frees it in any case
 		close(s.done)
 	}
-	listener, err := s.open(ctx)
+	listener, err := s.open(ctx, lock.Path())
 	if err != nil {
 		release()
 		return nil, err
@@ -55,6 +58,12 @@ func startServer(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *server
 		var clients sync.WaitGroup
 		clients.Go(func() { s.accept(ctx, listener, &clients) })
 		clients.Go(func() { returnMemory(ctx) })
+		clients.Go(func() {
+			if err := s.output.Run(ctx); err != nil {
+				log.Error("nothing more is acknowledged until the state folder has been opened again", "why", err)
+				stop()
+			}
+		})
 		if err := s.env.Hub.Run(ctx); err != nil && !errors.Is(err, waclient.ErrPaired) {
 			log.Error("the link has stopped", "err", err)
 		}
@@ -64,16 +73,25 @@ func startServer(dir config.Dir, log *slog.Logger, lock *flock.Flock) (_ *server
 	return s, nil
 }
 
-func (s *server) open(ctx context.Context) (_ net.Listener, err error) {
+func (s *server) open(ctx context.Context, lock string) (_ net.Listener, err error) {
 	env := &s.env
-	if env.Link, err = waclient.Open(ctx, env.Dir, env.Log); err != nil {
+	if err := s.output.Watch(lock); err != nil {
+		return nil, err
+	}
+	if env.Link, err = waclient.OpenBehind(ctx, s.output, env.Dir, env.Log); err != nil {
 		return nil, err
 	}
 	if env.DB, err = openArchive(env.Dir, env.Link.Status().Account); err != nil {
 		return nil, err
 	}
+	if err := env.DB.SyncBy(s.output); err != nil {
+		return nil, err
+	}
 	if env.Hub, err = hub.New(env.Dir, env.DB, env.Gate, env.Link, env.Log); err != nil {
 		return nil, err
+	}
+	if err := s.output.Sync(); err != nil {
+		return nil, chat.Unavailable.Errorf("%v. Check the disk and its free space", err)
 	}
 	return listen(env.Dir)
 }
@@ -111,8 +129,9 @@ func (s *server) accept(ctx context.Context, listener net.Listener, clients *syn
 
 // serve answers one client until it goes or the server ends.
 func (s *server) serve(serving context.Context, w *wire) {
-	defer w.Close()
-	defer context.AfterFunc(serving, func() { w.Close() })()
+	hangUp := sync.OnceFunc(func() { s.hangUp(w) })
+	defer hangUp()
+	defer context.AfterFunc(serving, hangUp)()
 	hello, err := w.receive()
 	if err != nil {
 		return
@@ -124,7 +143,7 @@ func (s *server) serve(serving context.Context, w *wire) {
 			greeting.Error = chat.AsError(err)
 		}
 	}
-	w.send(greeting)
+	s.send(w, greeting)
 
 	ctx, withdraw := context.WithCancelCause(serving)
 	var work sync.WaitGroup
@@ -132,7 +151,11 @@ func (s *server) serve(serving context.Context, w *wire) {
 		for {
 			select {
 			case event := <-stream:
-				w.send(frame{Event: &event})
+				frames := []frame{{Event: &event}}
+				for range len(stream) { // they share the sync
+					frames = append(frames, frame{Event: new(<-stream)})
+				}
+				s.send(w, frames...)
 			case <-ctx.Done():
 				return
 			}
@@ -152,8 +175,27 @@ func (s *server) serve(serving context.Context, w *wire) {
 		}
 	}
 	withdraw(why)
-	w.Close()
+	hangUp()
 	work.Wait()
+}
+
+// send lets frames out once all that was written before them is on disk. If that
+// fails they are dropped, and the server is about to end.
+func (s *server) send(w *wire, frames ...frame) {
+	if s.output.Sync() != nil {
+		return
+	}
+	for _, f := range frames {
+		w.send(f)
+	}
+}
+
+func (s *server) hangUp(w *wire) {
+	if s.output.Check() != nil {
+		_ = w.SetWriteDeadline(time.Now().Add(detachTime)) // the client may have stopped reading
+		w.send(frame{Reopen: true})
+	}
+	w.Close()
 }
 
 func (s *server) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work *sync.WaitGroup) {
@@ -164,7 +206,7 @@ func (s *server) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work
 		case err != nil:
 			return
 		case f.Wrote > 0:
-			s.env.Hub.Wrote(caller.Session, f.Wrote)
+			w.whileBusy(func() { s.env.Hub.Wrote(caller.Session, f.Wrote) }) // a call may be waiting behind it
 		case f.Withdraw:
 			if withdraw, ok := running.Load(f.Call); ok {
 				withdraw.(context.CancelCauseFunc)(hub.ErrWithdrawn)
@@ -173,11 +215,13 @@ func (s *server) takeCalls(ctx context.Context, w *wire, caller hub.Caller, work
 			ctx, withdraw := context.WithCancelCause(ctx)
 			running.Store(f.Call, withdraw)
 			work.Go(func() {
-				// A call that was cut short gets no answer, so it is put to the next holder.
-				answer := s.run(ctx, caller, f)
-				if ctx.Err() == nil {
-					w.send(answer)
-				}
+				w.whileBusy(func() {
+					// A call that was cut short gets no answer, so it is put to the next holder.
+					answer := s.run(ctx, caller, f)
+					if ctx.Err() == nil {
+						s.send(w, answer)
+					}
+				})
 				running.Delete(f.Call)
 				withdraw(nil)
 			})

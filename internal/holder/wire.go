@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net"
 	"sync"
+	"time"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/hub"
@@ -13,6 +14,9 @@ import (
 // protocol changes whenever a frame or an operation changes its meaning. Programs
 // of different versions share a link as long as it is the same.
 const protocol = 2
+
+// beatEvery is how often a holder that is at work for a client says so.
+const beatEvery = time.Second
 
 // A frame is one line of JSON on the socket. The first in each direction is a
 // greeting, whose Protocol and PID every version must keep.
@@ -33,6 +37,9 @@ type frame struct {
 
 	Event *session.Event `json:"event,omitempty"`
 	Wrote int64          `json:"wrote,omitempty"`
+
+	Busy   bool `json:"busy,omitempty"`   // the holder is well, and has not answered yet
+	Reopen bool `json:"reopen,omitempty"` // the holder goes because it has lost its files
 }
 
 // A wire is one end of a connection. One goroutine may read, and any may write.
@@ -52,6 +59,24 @@ func newWire(conn net.Conn) *wire {
 func (w *wire) receive() (f frame, err error) {
 	err = w.in.Decode(&f)
 	return f, err
+}
+
+// whileBusy runs work, and tells the other end for as long as that takes. So a call
+// that waits for a person can be told from one to a process that is suspended.
+func (w *wire) whileBusy(work func()) {
+	done := make(chan struct{})
+	defer close(done)
+	defer time.AfterFunc(beatEvery, func() {
+		for {
+			w.send(frame{Busy: true})
+			select {
+			case <-done:
+				return
+			case <-time.After(beatEvery):
+			}
+		}
+	}).Stop()
+	work()
 }
 
 // send needs no error: a connection that cannot be written to soon fails its reader too.

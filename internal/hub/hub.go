@@ -104,6 +104,7 @@ func (h *Hub) Run(ctx context.Context) error {
 		workers.Go(func() { work(ctx) })
 	}
 	return h.link.Run(ctx, waclient.Handler{
+		Prepare: h.prepare,
 		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.Outbox.Copy, MayResend: h.Outbox.MayResend,
 		KnowsGroups: h.knowsGroups,
 		Keeps: func(c chat.Address) bool {

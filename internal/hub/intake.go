@@ -17,13 +17,15 @@ import (
 	"whatsapp-channel/store"
 )
 
-// Receive takes messages from the link. Once it returns nil, they and all that
-// follows from them are on disk, and WhatsApp may be acknowledged.
-func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
+// prepare asks WhatsApp what Receive will need to know about a message.
+func (h *Hub) prepare(ctx context.Context, m chat.Message) error {
 	h.Numbers.Settle(ctx)
-	if err := h.learnMembers(ctx, messages); err != nil {
-		return err
-	}
+	return h.learnMembers(ctx, m)
+}
+
+// Receive takes messages from the link. Once it returns nil, they and all that
+// follows from them are committed.
+func (h *Hub) Receive(ctx context.Context, messages ...chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // the gate may not have had its answer
 	}

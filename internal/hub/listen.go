@@ -18,19 +18,14 @@ func opensGroup(policy *access.Policy, m chat.Message) bool {
 	return o != nil && o.name == "listen" && o.argument == ""
 }
 
-// learnMembers asks WhatsApp who is in the groups that these messages would open.
-// Such a group has often just been made, and the archive may not know it yet.
-func (h *Hub) learnMembers(ctx context.Context, messages []chat.Message) error {
-	policy := h.gate.Policy()
-	for _, m := range messages {
-		if !opensGroup(policy, m) {
-			continue
-		}
-		if group, err := h.link.Group(ctx, m.Chat.JID); err == nil { // else the archive's list decides
-			if err := h.applyUpdates(ctx, []chat.Update{group}); err != nil {
-				return err
-			}
-		}
+// learnMembers asks WhatsApp who is in the group that m would open. Such a group
+// has often just been made, and the archive may not know it yet.
+func (h *Hub) learnMembers(ctx context.Context, m chat.Message) error {
+	if !opensGroup(h.gate.Policy(), m) {
+		return nil
+	}
+	if group, err := h.link.Group(ctx, m.Chat.JID); err == nil { // else the archive's list decides
+		return h.applyUpdates(ctx, []chat.Update{group})
 	}
 	return nil
 }

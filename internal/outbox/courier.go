@@ -207,7 +207,7 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 			return err
 		}
 	}
-	if file := send.Content.File; file != nil {
+	if file := send.Content.File; file != nil && o.db.Sync() == nil { // until then a power cut could bring the send back
 		_ = os.Remove(file.Path) // the sweep of the spool gets what this misses
 	}
 	audit := []any{"to", to.Address, "id", send.MessageID, "kind", send.Content.Kind, "purpose", send.Purpose}

@@ -27,7 +27,8 @@ const module = "whatsapp-channel"
 // connection with its number of goroutines, after collecting its garbage.
 const VitalsVariable = "WATEST_VITALS"
 
-// trustSource is all that a test build adds to the product.
+// trustSource is all that a test build adds to the product, but for an import of
+// package simdisk.
 const trustSource = `package main
 
 import (
@@ -44,7 +45,7 @@ import (
 
 	"go.mau.fi/whatsmeow"
 )
-
+%s
 func init() {
 	whatsmeow.WACertPubKey = %#v
 	transport := http.DefaultTransport.(*http.Transport)
@@ -133,13 +134,17 @@ func dependOn(root string) error {
 func Root() (string, error) { return goCommand("", "list", "-m", "-f", "{{.Dir}}", module) }
 
 // Overlay returns a file for go build -overlay that makes the main package in
-// dir trust the loopback server.
+// dir trust the loopback server, and able to run on a simulated disk.
 func Overlay(dir string) (string, error) {
+	return overlayWith(dir, "import _ \""+module+"/internal/watest/simdisk\"\n")
+}
+
+func overlayWith(dir, imports string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}
-	source := fmt.Sprintf(trustSource, waserver.RootKey())
+	source := fmt.Sprintf(trustSource, imports, waserver.RootKey())
 	cache, err := cacheDir(dir + source)
 	if err != nil {
 		return "", err

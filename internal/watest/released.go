@@ -61,7 +61,7 @@ var builtReleased = sync.OnceValues(func() (string, error) {
 			return "", err
 		}
 	}
-	overlay, err := Overlay(source)
+	overlay, err := overlayWith(source, "")
 	if err != nil {
 		return "", err
 	}

@@ -90,6 +90,9 @@ func (s *Server) objection(chat types.JID, n node) int {
 // decrypt. Only the phone keeps a record; other devices just keep their session.
 func (s *Server) arrive(e *endpoint, id string, chat types.JID, body *waE2E.Message, err error) {
 	p, owner := e.phone, s.device.owner
+	if err != nil {
+		s.stats.Unreadable++
+	}
 	switch {
 	case e.lid.Device != 0:
 		return

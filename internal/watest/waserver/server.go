@@ -86,6 +86,7 @@ type Stats struct {
 
 	Sends           int // message stanzas from the client, with repeats and refusals
 	RetryReceipts   int // times the client could not decrypt
+	Unreadable      int // times a device could not decrypt, as when a key is used twice
 	Uploads         int
 	Downloads       int // with failed ones
 	MediaRetries    int
