@@ -14,6 +14,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/durable"
 )
 
 // idleSocket has no client, for code that only keeps time.
@@ -71,8 +72,9 @@ func TestClearingSharesTheNextTransaction(t *testing.T) {
 	s.pair(s.owner)
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
-		l := must(Open(ctx, s.dir, slog.New(slog.DiscardHandler)))
+		l := must(OpenBehind(ctx, durable.NewGate(), s.dir, slog.New(slog.DiscardHandler)))
 		defer l.Close()
+		l.buffer.backlog.Store(newBacklog(l.buffer, Handler{}))
 		var b store.EventBuffer = l.buffer
 		handle := func(hash [32]byte) {
 			put := func(ctx context.Context) error { return b.PutBufferedEvent(ctx, hash, []byte("text"), time.Now()) }
@@ -81,15 +83,19 @@ func TestClearingSharesTheNextTransaction(t *testing.T) {
 			}
 		}
 		held := func(hash [32]byte) bool { return must(b.GetBufferedEvent(ctx, hash)).Plaintext != nil }
-		first, second := [32]byte{1}, [32]byte{2}
+		first, second, third := [32]byte{1}, [32]byte{2}, [32]byte{3}
 		if handle(first); !held(first) {
 			t.Error("the clearing had a transaction of its own")
 		}
-		if handle(second); held(first) {
+		if handle(second); !held(first) {
+			t.Error("it was cleared before its message was on disk")
+		}
+		s.ok(l.gate.Sync())
+		if handle(third); held(first) {
 			t.Error("the next message did not clear it")
 		}
 		<-time.After(clearDelay)
-		if synctest.Wait(); held(second) {
+		if synctest.Wait(); held(third) {
 			t.Error("the last message was never cleared")
 		}
 	})
