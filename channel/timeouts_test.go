@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -42,22 +43,23 @@ func TestAClientThatStallsIsDroppedAndALongCallIsNot(t *testing.T) {
 				ctx, stop := context.WithCancel(t.Context())
 				defer stop()
 				listener := make(pipeListener)
-				go serveWeb(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				call := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					if _, err := io.ReadAll(r.Body); err != nil {
 						return
 					}
 					select {
 					case <-time.After(longCall):
-						io.WriteString(w, "a message")
+						fmt.Fprint(w, "a message")
 					case <-r.Context().Done():
 					}
-				}))
+				})
+				go func() { _ = serveWeb(ctx, listener, call) }()
 				client, server := net.Pipe()
 				defer client.Close()
 				listener <- server
-				io.WriteString(client, c.sends)
+				fmt.Fprint(client, c.sends)
 				<-time.After(c.readsIn)
-				client.SetReadDeadline(time.Now().Add(2 * longCall))
+				_ = client.SetReadDeadline(time.Now().Add(2 * longCall)) // it may be closed already
 				got, err := io.ReadAll(client)
 				if err != nil || strings.Contains(string(got), "a message") != c.answered {
 					t.Errorf("the client read %q, and then %v", got, err)

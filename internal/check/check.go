@@ -155,11 +155,9 @@ func (r *run) take(ctx context.Context, n int, s step, done []Step) Step {
 		return Step{Name: s.name, Result: Skipped}
 	}
 	r.say("\n%d/%d %s", n, len(steps), s.name)
-	var ids []string
 	o := outcome{Skipped, "it needs " + s.needs}
 	if s.needs == "" || slices.ContainsFunc(done, func(d Step) bool { return d.Name == s.needs && d.Result == Passed }) {
-		var err error
-		if ids, err = r.send(s, fmt.Sprintf("%s%d/%d ", r.Hub.Outbox.Label(""), n, len(steps))); err != nil {
+		if ids, err := r.send(s, fmt.Sprintf("%s%d/%d ", r.Hub.Outbox.Label(""), n, len(steps))); err != nil {
 			o = r.failure("it could not be sent", err)
 		} else {
 			r.say("    %s", s.hint)
@@ -168,7 +166,7 @@ func (r *run) take(ctx context.Context, n int, s step, done []Step) Step {
 		}
 	}
 	r.say("    %s", withNote(string(o.result), o.note))
-	return Step{Name: s.name, Result: o.result, Note: o.note, ids: ids}
+	return Step{Name: s.name, Result: o.result, Note: o.note}
 }
 
 func (r *run) send(s step, label string) ([]string, error) {

@@ -28,8 +28,6 @@ type Step struct {
 	Name   string `json:"step"`
 	Result Result `json:"result"`
 	Note   string `json:"note,omitempty"`
-
-	ids []string // of what it sent
 }
 
 // A Report has no phone number, id, name or text of anyone's.
