@@ -44,14 +44,18 @@ func TestTheCheckPassesAndReportsNothingPersonal(t *testing.T) {
 			phone.WaitFor("7/8")
 			phone.SendFile(aVoiceNote())
 			phone.WaitFor("8/8")
-			phone.Revoke(reply)
+			if phone == w.Admin {
+				phone.Revoke(reply)
+			} else {
+				w.Server.DeleteForMe(phone, phone, reply)
+			}
 			wantIn(t, finish(t, run, 0), "8 of 8 steps passed", "check-report.txt")
 			phone.WaitFor("The check is over. 8 of 8")
 			w.Guest.WantNothing()
 			w.Stranger.WantNothing()
 
 			report := textOf(w.Dir.Join("check-report.txt"))
-			wantIn(t, report, name, "whatsmeow v", "WhatsApp Web 2.", "<enc type=msg v=2>", "pollUpdateMessage{", "type=REVOKE")
+			wantIn(t, report, name, "whatsmeow v", "WhatsApp Web 2.", "<enc type=msg v=2>", "pollUpdateMessage{", "<ack class=message")
 			wantNotIn(t, report, append(marked, reply, "xreply", "xunquoted", "xstranger", "Coffee", "👍", w.Home, "555550")...)
 			for _, p := range []*watest.Phone{phone, w.Owner, w.Stranger} {
 				wantNotIn(t, report, append(strings.Fields(p.Name), p.LID.User)...)

@@ -46,6 +46,13 @@ func lastCheck(dir config.Dir) (c Check) {
 	return c
 }
 
+// showCheck gives a message to the check, if one is running in its chat.
+func (st *step) showCheck(in store.Peer, m chat.Message) {
+	if c := st.check; c.Hear != nil && c.Chat.Is(in.Address) {
+		st.tx.OnCommit(func() { c.Hear(m) })
+	}
+}
+
 // divertToCheck reports whether an admitted message is a check's, and deals with it if so.
 func (st *step) divertToCheck(in store.Peer, m chat.Message) (bool, error) {
 	c := st.check
@@ -59,8 +66,8 @@ func (st *step) divertToCheck(in store.Peer, m chat.Message) (bool, error) {
 		}
 		taken = send.Session == CheckSession && send.Chat == in.Key
 	}
-	if taken && running {
-		st.tx.OnCommit(func() { c.Hear(m) })
+	if taken {
+		st.showCheck(in, m)
 	}
 	switch {
 	case !taken, m.Kind == chat.Edit, m.Kind == chat.Deletion: // these may take back an earlier order

@@ -41,6 +41,7 @@ func (st *step) eraseIn(address chat.Address, erased chat.Erasure) (deleted []st
 	}
 	var files []string
 	for _, key := range erased.Messages {
+		st.showCheck(in, chat.Message{Kind: chat.Deletion, Target: key.ID})
 		m, found, err := st.tx.DeleteForMe(in.Key, key)
 		if err != nil {
 			return nil, err
