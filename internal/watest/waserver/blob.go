@@ -72,6 +72,7 @@ func (s *Server) serveUpload(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no auth", http.StatusUnauthorized)
 		return
 	}
+	s.holdUpload(r.Context())
 	f, err := os.CreateTemp(s.dir, "blob")
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -148,7 +148,7 @@ func classify(m *waE2E.Message) (kind, edit string) {
 		return "text", string(types.EditAttributeSenderRevoke)
 	case isRevoke(m):
 		return "text", string(types.EditAttributeAdminRevoke)
-	case m.GetReactionMessage() != nil:
+	case m.GetReactionMessage() != nil, m.GetEncReactionMessage() != nil:
 		return "reaction", ""
 	case pollOf(m) != nil, m.GetPollUpdateMessage() != nil:
 		return "poll", ""

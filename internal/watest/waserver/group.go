@@ -22,6 +22,8 @@ type Group struct {
 	members []*Phone
 	roles   map[*Phone]string // every member has an entry
 	hidden  bool
+
+	announcements bool // of a community
 }
 
 func (g *Group) address() types.JID { return g.JID }
@@ -161,6 +163,9 @@ func (g *Group) node() node {
 	var body []node
 	if g.s.timers[g.JID].life > 0 {
 		body = append(body, g.timerNode())
+	}
+	if g.announcements {
+		body = append(body, el("announcement", nil), el("default_sub_group", nil))
 	}
 	for _, p := range g.members {
 		body = append(body, g.participant(p))

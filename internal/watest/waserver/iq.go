@@ -30,7 +30,7 @@ func (s *Server) handleIQ(c *conn, iq node) {
 	switch space := attr(iq, "xmlns"); {
 	case space == "w:p":
 		s.stats.Pings++
-		c.send(result(iq))
+		s.answerPing(c, iq)
 	case space == "passive":
 		c.send(result(iq))
 		if has(iq, "active") && !c.active {
@@ -40,7 +40,7 @@ func (s *Server) handleIQ(c *conn, iq node) {
 	case space == "encrypt" && has(iq, "count"):
 		c.send(result(iq, el("count", attrs{"value": len(d.keys.oneTime)})))
 	case space == "encrypt" && has(iq, "key"):
-		c.send(result(iq, s.bundles(children(iq, "key"))))
+		s.answerWithKeys(c, iq)
 	case space == "encrypt" && has(iq, "list"):
 		c.send(d.storeKeys(iq))
 	case space == "usync":
@@ -90,7 +90,7 @@ func (s *Server) bundles(users []node) node {
 	for _, user := range users {
 		jid := jidAttr(user, "jid")
 		body := []node{el("error", attrs{"code": 404, "text": "item-not-found"})}
-		if e := s.endpointAt(jid); e != nil {
+		if e := s.endpointAt(jid); e != nil && !s.withholdsKeys(e) {
 			body = append(e.publicKeys(), e.registrationNode())
 		}
 		list = append(list, el("user", attrs{"jid": jid}, body...))

@@ -31,7 +31,7 @@ type Message struct {
 }
 
 func (s *Server) newMessage(id string, chat types.JID, body *waE2E.Message) *Message {
-	inner := unwrap(body)
+	inner := s.openReaction(chat, unwrap(body))
 	m := &Message{
 		ID: id, Chat: chat, Time: time.Now(), Text: textOf(inner), Proto: body, Copies: 1,
 		ReactionTo: inner.GetReactionMessage().GetKey().GetID(),

@@ -23,8 +23,9 @@ type options struct {
 	forwarded   bool
 	timer       *time.Duration
 
-	hideNumber bool
-	byNumber   bool
+	hideNumber      bool
+	byNumber        bool
+	sealedOtherwise bool
 
 	garbled     bool
 	unavailable bool
@@ -80,6 +81,10 @@ func HideNumber() Option { return func(o *options) { o.hideNumber = true } }
 
 // ByNumber uses the older addressing: numbers, with the LID beside them.
 func ByNumber() Option { return func(o *options) { o.byNumber = true } }
+
+// SealedOtherwise seals a vote, edit or reaction with the names that its stanza
+// does not use: with LIDs if it goes by number, and else with numbers.
+func SealedOtherwise() Option { return func(o *options) { o.sealedOtherwise = true } }
 
 // Undecryptable damages the ciphertext. The phone sends the message again when
 // the client asks, unless NeverResent is given too.

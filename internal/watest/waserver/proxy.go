@@ -110,7 +110,7 @@ func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request) {
 	}
 	s.lock()
 	s.stats.Dials++
-	down, tunnels := s.faults.down, s.proxy.tunnels
+	down, tunnels := s.isDown(r.Host), s.proxy.tunnels
 	s.unlock()
 	if down {
 		// A reset reaches the client as a network error, as a real outage does.
@@ -130,7 +130,7 @@ func (s *Server) serveConnect(w http.ResponseWriter, r *http.Request) {
 func (s *Server) unlessDown(site http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.lock()
-		down := s.faults.down || s.closed
+		down := s.isDown(r.Host) || s.closed
 		if !down {
 			s.proxy.running.Add(1)
 			defer s.proxy.running.Done()

@@ -36,6 +36,9 @@ type stanza struct {
 
 // push queues a stanza for the client.
 func (d *device) push(st stanza) {
+	if d.owner.s.holdsUp(st) {
+		return
+	}
 	d.queued = append(d.queued, st)
 	if st.Tag == "message" {
 		d.messages++

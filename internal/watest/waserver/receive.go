@@ -31,8 +31,12 @@ func (s *Server) handleMessage(c *conn, n node) {
 		c.send(ack)
 		return
 	}
+	ack.Attrs["phash"] = s.deviceHash(chat)
 	if spend(&s.faults.keptServerAcks) || !spend(&s.faults.lostServerAcks) {
 		c.send(ack)
+	}
+	if s.dropsAsRepeated(n) {
+		return
 	}
 	if !has(n, "participants") { // the answer to one device's retry receipt
 		if e := s.endpointAt(cmp.Or(jidAttr(n, "participant"), to)); e != nil {
@@ -94,7 +98,7 @@ func (s *Server) arrive(e *endpoint, id string, chat types.JID, body *waE2E.Mess
 		s.stats.Unreadable++
 	}
 	switch {
-	case e.lid.Device != 0:
+	case e.lid.Device != 0, s.keepsFor(p, func() { s.arrive(e, id, chat, body, err) }):
 		return
 	case p.byID[id] != nil:
 		// A repeated frame cannot be decrypted twice, and need not be.
@@ -191,6 +195,7 @@ func (s *Server) handleReceipt(c *conn, n node) {
 		s.answerMediaRetry(n)
 	case "", "inactive", "sender", "peer_msg":
 		s.acknowledge("message", n)
+		s.finishCrossing()
 	}
 	author := s.phones[cmp.Or(jidAttr(n, "participant"), to).ToNonAD()]
 	if author == nil || kind != "" && kind != Read && kind != "played" {

@@ -133,9 +133,9 @@ func (p *Phone) Revoke(id string, opts ...Option) (string, error) {
 // React reacts to a message. An empty emoji takes the reaction back.
 func (p *Phone) React(id, emoji string, opts ...Option) (string, error) {
 	return p.send(id, opts, func(r *record) (*waE2E.Message, error) {
-		return &waE2E.Message{ReactionMessage: &waE2E.ReactionMessage{
+		return p.sealReaction(r, &waE2E.ReactionMessage{
 			Key: p.s.keyFor(r, id, p.authorOf(id)), Text: &emoji, SenderTimestampMS: new(r.at.UnixMilli()),
-		}}, nil
+		})
 	})
 }
 
@@ -158,8 +158,9 @@ func (p *Phone) seal(r *record, id string, use whatsmeow.MsgSecretType, plain []
 	if original == nil || original.body.GetMessageContextInfo().GetMessageSecret() == nil {
 		return nil, nil, fmt.Errorf("no message %s with a secret", id)
 	}
-	sender := r.nameOf(p).String()
-	info := id + r.nameOf(original.from).String() + sender + string(use)
+	names := options{byNumber: r.byNumber != r.sealedOtherwise}
+	sender := names.nameOf(p).String()
+	info := id + names.nameOf(original.from).String() + sender + string(use)
 	var bound []byte
 	if use == whatsmeow.EncSecretPollVote {
 		bound = []byte(id + "\x00" + sender)

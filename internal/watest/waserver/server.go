@@ -50,6 +50,9 @@ type Server struct {
 	faults  faults
 	retain  int
 
+	sendFaults  sendFaults
+	mediaFaults mediaFaults
+
 	phones  map[types.JID]*Phone // by number and by LID
 	aliases map[string]*Phone
 	groups  []*Group
