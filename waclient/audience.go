@@ -31,13 +31,32 @@ type refusedSend struct{ error }
 
 // audiences holds who may read what a connection sends.
 type audiences struct {
-	sending    sync.Map // message id to permittedSend
-	keyHolders sync.Map // group to the []chat.Address that has our sender key for it
+	sending     sync.Map // message id to permittedSend
+	keyHolders  sync.Map // group to the []chat.Address that has our sender key for it
+	lastingGaps sync.Map // each gap that a second send has not closed
+}
+
+// A sending is a message that is ready to be encrypted.
+type sending struct {
+	id          string
+	to          chat.Address
+	destination types.JID
+	message     *waE2E.Message
+	permit      func([]chat.Address) error
+}
+
+// An acceptance is WhatsApp's answer to a message.
+type acceptance struct {
+	whatsmeow.SendResponse
+	audience []chat.Address
+	gaps     []gap
 }
 
 type permittedSend struct {
-	audience []chat.Address
-	stop     context.CancelCauseFunc
+	audience    []chat.Address
+	destination types.JID
+	stop        context.CancelCauseFunc
+	gaps        *gaps
 }
 
 // audience returns the people for whom whatsmeow would encrypt a message.
@@ -83,22 +102,38 @@ func (c *connection) permitted(ctx context.Context, to chat.Address, destination
 	return audience, nil
 }
 
+// sendPermitted sends a message to the people who are in its chat, if they are permitted.
+func (c *connection) sendPermitted(ctx context.Context, m sending) (acceptance, error) {
+	for range audienceTries {
+		audience, err := c.permitted(ctx, m.to, m.destination, m.permit)
+		if err != nil {
+			return acceptance{}, err
+		}
+		accepted, err := c.sendTo(ctx, audience, m)
+		if !errors.Is(err, errAudienceChanged) {
+			return accepted, err
+		}
+	}
+	return acceptance{}, errAudienceChanged
+}
+
 // sendTo sends a message that nobody can read but the audience and the account.
-func (c *connection) sendTo(ctx context.Context, audience []chat.Address, destination types.JID, id string, message *waE2E.Message) (whatsmeow.SendResponse, error) {
-	if destination.Server == types.GroupServer {
-		if err := c.renewSenderKey(ctx, destination, audience); err != nil {
-			return whatsmeow.SendResponse{}, err
+func (c *connection) sendTo(ctx context.Context, audience []chat.Address, m sending) (acceptance, error) {
+	if m.to.IsGroup() {
+		if err := c.renewSenderKey(ctx, m.destination, audience); err != nil {
+			return acceptance{}, err
 		}
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	c.audiences.sending.Store(id, permittedSend{audience, stop})
-	defer c.audiences.sending.Delete(id)
-	response, err := c.client.SendMessage(ctx, destination, message, whatsmeow.SendRequestExtra{ID: id, Timeout: ackTimeout})
+	var found gaps
+	c.audiences.sending.Store(m.id, permittedSend{audience, m.destination, stop, &found})
+	defer c.audiences.sending.Delete(m.id)
+	response, err := c.client.SendMessage(ctx, m.destination, m.message, whatsmeow.SendRequestExtra{ID: m.id, Timeout: ackTimeout})
 	if errors.Is(context.Cause(ctx), errAudienceChanged) {
 		err = errAudienceChanged
 	}
-	return response, err
+	return acceptance{response, audience, found.all()}, err
 }
 
 // checkRecipients stops a send whose stanza has a part for someone who was not permitted.

@@ -38,7 +38,7 @@ func (c *connection) compose(ctx context.Context, to types.JID, out chat.Outgoin
 		return nil, chat.Invalid.Errorf("this %s names no message", out.Kind)
 	}
 	if out.Kind == chat.Reaction {
-		return c.client.BuildReaction(to, c.author(out.Target), out.Target.ID, out.Text), nil
+		return c.reaction(ctx, to, out.Target, out.Text)
 	}
 	mentioned, err := c.mentions(ctx, to, out.Text)
 	if err != nil {
@@ -125,6 +125,7 @@ func (c *connection) upload(ctx context.Context, out chat.Outgoing) (whatsmeow.U
 	f, err := os.Open(out.File.Path)
 	if err == nil {
 		defer f.Close()
+		defer c.pings.beginUpload()()
 		upload, err = c.client.UploadReader(ctx, f, nil, mediaType(out.Kind))
 	}
 	if err == nil {

@@ -39,6 +39,9 @@ type connection struct {
 
 	audiences audiences
 	groups    groupReports
+	unlisted  unlistedSenders
+
+	downloadFailure atomic.Value // the text of the latest network error in a download
 
 	settings   [len(appstate.AllPatchNames)]sync.Mutex
 	catchingUp context.Context // ends once messages need not wait for catchUpDeletions
@@ -49,12 +52,13 @@ type connection struct {
 
 func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 	c := &connection{
-		link:    l,
-		handler: h,
-		backlog: newBacklog(l.buffer, h),
-		up:      make(chan struct{}),
-		groups:  groupReports{answered: map[chat.JID]bool{}},
-		jobs:    jobQueue{added: make(chan struct{}, 1)},
+		link:     l,
+		handler:  h,
+		backlog:  newBacklog(l.buffer, h),
+		unlisted: unlistedSenders{},
+		up:       make(chan struct{}),
+		groups:   groupReports{answered: map[chat.JID]bool{}},
+		jobs:     jobQueue{added: make(chan struct{}, 1)},
 	}
 	c.handler.Update = func(ctx context.Context, updates []chat.Update) error {
 		// An unread count or a group's new admin must not overtake earlier messages.
@@ -63,7 +67,7 @@ func (l *Link) newConnection(ctx context.Context, h Handler) *connection {
 		}
 		return h.Update(ctx, updates)
 	}
-	c.socket = newSocket(ctx, l.device, l.currentRecord().Version, libraryLog{log: l.log, stanza: c.inspect, counted: c.countInstead})
+	c.socket = newSocket(ctx, l.device, l.currentRecord().Version, libraryLog{log: l.log, stanza: c.inspect, warning: c.heed, counted: c.countInstead})
 	c.catchingUp, c.caughtUp = context.WithCancel(c.ctx)
 	c.gateOutput()
 	l.buffer.backlog.Store(c.backlog)
@@ -83,6 +87,15 @@ func (c *connection) inspect(stanza *binary.Node) {
 	c.link.showShape(stanza)
 	c.holdPeerReceipt(stanza)
 	c.checkRecipients(stanza)
+	if stanza.Attrs["from"] != nil {
+		c.pings.heard()
+	}
+}
+
+// heed sees each of whatsmeow's warnings, some of which it reports in no other way.
+func (c *connection) heed(format string, args []any) {
+	c.noteGap(format, args)
+	c.noteDownloadFailure(format, args)
 }
 
 // run returns why the connection ended, once no handler is at work.
@@ -139,6 +152,7 @@ func (c *connection) handle(event any) bool {
 		defer c.peers.release(e)
 		c.awaitDeletions()
 		stored := c.receive(e)
+		c.link.senders.deliver(e.Info.Sender)
 		c.link.buffer.traceless.Store(!c.link.keeps(c.ctx, e.Info.Chat, e.Info.Sender) && e.Info.Category != "peer")
 		return stored
 	case *events.UndecryptableMessage:

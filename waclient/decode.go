@@ -160,25 +160,25 @@ func (d decoder) open(ctx context.Context, m *chat.Message, e *events.Message) c
 		return content{text: body.GetReactionMessage().GetText()}
 	case body.GetEncReactionMessage() != nil:
 		var reaction *waE2E.ReactionMessage
-		if reaction, err = d.client.DecryptReaction(ctx, e); err == nil {
+		if reaction, err = unseal(ctx, d.people, e, d.client.DecryptReaction); err == nil {
 			m.Kind, m.Target = chat.Reaction, body.GetEncReactionMessage().GetTargetMessageKey().GetID()
 			return content{text: reaction.GetText()}
 		}
 	case body.GetPollUpdateMessage() != nil:
 		var vote *waE2E.PollVoteMessage
-		if vote, err = d.client.DecryptPollVote(ctx, e); err == nil {
+		if vote, err = unseal(ctx, d.people, e, d.client.DecryptPollVote); err == nil {
 			m.Kind, m.Target = chat.Vote, body.GetPollUpdateMessage().GetPollCreationMessageKey().GetID()
 			m.Votes = vote.GetSelectedOptions()
 		}
 	case body.GetSecretEncryptedMessage().GetSecretEncType() == waE2E.SecretEncryptedMessage_MESSAGE_EDIT:
 		var inner *waE2E.Message
-		if inner, err = d.client.DecryptSecretEncryptedMessage(ctx, e); err == nil {
+		if inner, err = unseal(ctx, d.people, e, d.client.DecryptSecretEncryptedMessage); err == nil {
 			return edit(m, body.GetSecretEncryptedMessage().GetTargetMessageKey().GetID(), inner)
 		}
 		m.Kind = chat.Undecryptable // the reader should know that something was changed
 	case body.GetEncCommentMessage() != nil:
 		var inner *waE2E.Message
-		if inner, err = d.client.DecryptComment(ctx, e); err == nil {
+		if inner, err = unseal(ctx, d.people, e, d.client.DecryptComment); err == nil {
 			m.ReplyTo = valid(body.GetEncCommentMessage().GetTargetMessageKey().GetID())
 			inner, _, _ = unwrap(inner)
 			return contentOf(inner)

@@ -30,19 +30,27 @@ func TestOutageFromTheFirstConnect(t *testing.T) {
 	s.got(s.ada.Send("still there?"))
 }
 
-func TestDeadSocketIsReplaced(t *testing.T) {
+// withQuickPings runs the test again in a process of its own, since whatsmeow's ping
+// times are unguarded globals. It reports whether this is that process.
+func withQuickPings(t *testing.T) bool {
 	t.Parallel()
-	// whatsmeow's ping times are unguarded globals, so this takes a process of its own.
 	if os.Getenv("QUICK_PINGS") == "" {
 		alone := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
 		alone.Env = append(os.Environ(), "QUICK_PINGS=1")
 		if out, err := alone.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
 			t.Fatalf("%v\n%s", err, out)
 		}
-		return
+		return false
 	}
 	whatsmeow.KeepAliveIntervalMin, whatsmeow.KeepAliveIntervalMax = 20*time.Millisecond, 30*time.Millisecond
 	whatsmeow.KeepAliveResponseDeadline = time.Second
+	return true
+}
+
+func TestDeadSocketIsReplaced(t *testing.T) {
+	if !withQuickPings(t) {
+		return
+	}
 	s := newScene(t)
 	s.pair(s.owner)
 	s.start()

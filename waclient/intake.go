@@ -220,6 +220,7 @@ func (c *connection) handOver(ctx context.Context, m chat.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err // and m may lack what could not be looked up
 	}
+	c.noteUnlisted(ctx, m)
 	if err := c.reportGroupBefore(ctx, m); err != nil {
 		return err
 	}

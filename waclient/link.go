@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
 
 	"whatsapp-channel/internal/chat"
@@ -64,6 +65,9 @@ type Handler struct {
 	// Update gets news of names, members, unread counts, timers and erasures. Members is
 	// empty but not nil for a group that the account has left.
 	Update func(context.Context, []chat.Update) error
+	// Receipt, if set, learns that messages have reached someone. They need not be
+	// ours, and their Send may not have returned yet.
+	Receipt func(context.Context, Receipt) error
 
 	// The rest store nothing.
 
@@ -105,6 +109,7 @@ type Link struct {
 	intake         intake
 	chunkFiled     chan struct{} // signals a new file in the history folder
 	reuploads      waiters[*events.MediaRetry]
+	senders        waiters[types.JID]      // the sender of each message
 	historyAnswers waiters[[]chat.Address] // the chats in each answer to RequestHistory
 
 	saving sync.Mutex // orders writes of link.json; taken before mu

@@ -21,17 +21,24 @@ const maxErrorBytes = 300
 // A libraryLog passes on whatsmeow's warnings and errors. Its other levels hold
 // pairing secrets and whole stanzas, and are dropped.
 type libraryLog struct {
-	log    *slog.Logger
-	ended  <-chan struct{}    // after this, complaints are only echoes of the end
-	stanza func(*binary.Node) // if set, sees each stanza before whatsmeow handles or sends it
+	log     *slog.Logger
+	ended   <-chan struct{}                 // after this, complaints are only echoes of the end
+	stanza  func(*binary.Node)              // if set, sees each stanza before whatsmeow handles or sends it
+	warning func(format string, args []any) // if set, sees each warning
 	// counted, if set, reports whether a complaint about a message is to stay out of the log.
 	counted func(in, sender types.JID) bool
 }
 
 func (l libraryLog) Sub(string) walog.Logger           { return l }
 func (l libraryLog) Errorf(format string, args ...any) { l.write(slog.LevelError, format, args) }
-func (l libraryLog) Warnf(format string, args ...any)  { l.write(slog.LevelWarn, format, args) }
 func (libraryLog) Infof(string, ...any)                {}
+
+func (l libraryLog) Warnf(format string, args ...any) {
+	if l.warning != nil {
+		l.warning(format, args)
+	}
+	l.write(slog.LevelWarn, format, args)
+}
 
 func (l libraryLog) Debugf(_ string, args ...any) {
 	if l.stanza != nil && len(args) == 1 {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"time"
 
@@ -85,7 +84,7 @@ func mediaType(kind chat.Kind) whatsmeow.MediaType {
 // leaves it at its start. It refuses more than limit bytes, whatever the sender
 // claimed. If WhatsApp no longer has the file, the phone is asked to upload it
 // again. After an error dst is empty.
-func (l *Link) Download(ctx context.Context, m chat.Message, dst *os.File, limit int64) error {
+func (l *Link) Download(ctx context.Context, m chat.Message, dst whatsmeow.File, limit int64) error {
 	if m.Media == nil {
 		return chat.NotFound.Errorf("message %s has no attachment", m.ID)
 	}
@@ -113,7 +112,7 @@ func (l *Link) Download(ctx context.Context, m chat.Message, dst *os.File, limit
 	return err
 }
 
-func (l *Link) fetch(ctx context.Context, file attachment, dst *os.File, limit int64) error {
+func (l *Link) fetch(ctx context.Context, file attachment, dst whatsmeow.File, limit int64) error {
 	c, err := l.await(ctx)
 	if err != nil {
 		return err
@@ -124,7 +123,7 @@ func (l *Link) fetch(ctx context.Context, file attachment, dst *os.File, limit i
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	err = catchPanic(ctx, func(ctx context.Context) error { // the sender chose what is decrypted
-		return c.client.DownloadToFile(ctx, file, cappedFile{dst, limit, stop})
+		return c.client.DownloadToFile(ctx, file, &download{File: dst, c: c, limit: limit, stop: stop})
 	})
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -136,32 +135,12 @@ func (l *Link) fetch(ctx context.Context, file attachment, dst *os.File, limit i
 	return err
 }
 
-func truncate(f *os.File) error {
+func truncate(f whatsmeow.File) error {
 	if err := f.Truncate(0); err != nil {
 		return err
 	}
 	_, err := f.Seek(0, io.SeekStart)
 	return err
-}
-
-// A cappedFile stops a download that outgrows its limit. A write error alone
-// would send whatsmeow to the next host.
-type cappedFile struct {
-	whatsmeow.File
-	limit int64
-	stop  context.CancelCauseFunc
-}
-
-func (f cappedFile) Write(p []byte) (int, error) {
-	at, err := f.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return 0, err
-	}
-	if at+int64(len(p))-sealBytes > f.limit {
-		f.stop(errTooLarge)
-		return 0, errTooLarge
-	}
-	return f.File.Write(p)
 }
 
 // reupload asks the phone to upload a file again, and returns its new path.

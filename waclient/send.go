@@ -34,6 +34,11 @@ type Sent struct {
 	Copy  []byte      // for Handler.Copy to give back; opaque to all others
 }
 
+// An OutreachError wraps the *chat.Error for WhatsApp's refusal to start a chat.
+type OutreachError struct{ error }
+
+func (e OutreachError) Unwrap() error { return e.error }
+
 // MessageID returns an id in the shape of WhatsApp Web's. The same seed gives
 // the same id, so that a call that is repeated does not send twice.
 func MessageID(seed string) string {
@@ -49,6 +54,8 @@ func MessageID(seed string) string {
 // able to read it: the other side of a direct chat, or all the members of a group,
 // the account included. Its error is returned as it is, and nothing is sent. It is
 // also asked before a file is uploaded, and again if the members change meanwhile.
+// A message that may have missed a device is sent a second time, if permit agrees;
+// if it does not, the first send stands.
 //
 // In a group, "@" and the digits of a member's number or LID is a mention.
 func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer, permit func(audience []chat.Address) error) (Sent, error) {
@@ -63,13 +70,19 @@ func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Ou
 		return Sent{}, refused.error
 	}
 	if err != nil {
-		announced := l.Status().Restricted
-		if statusCode(err) == outreachRefused && announced.IsZero() {
-			l.updateRecord(func(r *record) { r.Restricted = time.Now().Add(unknownRestriction) })
-		}
-		return Sent{}, sendError(err, to, announced)
+		return Sent{}, sendError(err, to, l.Status().Restricted)
 	}
 	return sent, nil
+}
+
+// Restrict has Status show that no new chats can be started, unless it does already.
+// It is for a restriction that WhatsApp applies without announcing it.
+func (l *Link) Restrict(until time.Time) {
+	l.updateRecord(func(r *record) {
+		if r.Restricted.Before(time.Now()) {
+			r.Restricted = until
+		}
+	})
 }
 
 func (c *connection) send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer, permit func([]chat.Address) error) (Sent, error) {
@@ -96,16 +109,8 @@ func (c *connection) send(ctx context.Context, to chat.Address, id string, out c
 	if err != nil {
 		return Sent{}, err
 	}
-	var response whatsmeow.SendResponse
-	for range audienceTries {
-		var audience []chat.Address
-		if audience, err = c.permitted(ctx, to, destination, permit); err == nil {
-			response, err = c.sendTo(ctx, audience, destination, id, message)
-		}
-		if !errors.Is(err, errAudienceChanged) {
-			break
-		}
-	}
+	c.awaitFirstMessage(ctx)
+	response, err := c.sendToAll(ctx, sending{id, to, destination, message, permit})
 	if err != nil {
 		return Sent{}, err
 	}
@@ -156,8 +161,8 @@ func sendError(err error, to chat.Address, restricted time.Time) error {
 		if !restricted.IsZero() {
 			until = "No new chat is tried before " + localTime(restricted) + "."
 		}
-		return chat.NotAllowed.Errorf("WhatsApp does not let this account start a chat with %s (error 463). %s "+
-			"Trying again can prolong it. Ask them to write first; existing chats still work.", to, until)
+		return OutreachError{chat.NotAllowed.Errorf("WhatsApp does not let this account start a chat with %s (error 463). %s "+
+			"Trying again can prolong it. Ask them to write first; existing chats still work.", to, until)}
 	case code == http.StatusForbidden && to.IsGroup():
 		return chat.NotAllowed.Errorf("WhatsApp refused the message (error 403): this account has left %s, or only its admins may write there.", to)
 	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:

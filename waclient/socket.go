@@ -33,6 +33,7 @@ type socket struct {
 	client *whatsmeow.Client
 	ctx    context.Context
 	end    context.CancelCauseFunc
+	pings  *latePings
 }
 
 func newSocket(ctx context.Context, device *store.Device, v version, log libraryLog) socket {
@@ -45,7 +46,7 @@ func newSocket(ctx context.Context, device *store.Device, v version, log library
 	client.RefreshCAT = func(context.Context) error { return errors.ErrUnsupported } // called on 413 and 414, even if nil
 	client.SetMediaHTTPClient(http.DefaultClient)                                    // one pool for all sockets; it honours HTTPS_PROXY
 	client.GetClientPayload = func() *waWa6.ClientPayload { return clientPayload(device, v.current()) }
-	return socket{client, ctx, end}
+	return socket{client, ctx, end, new(latePings)}
 }
 
 // clientPayload returns what the device says about itself on connecting.
@@ -71,6 +72,9 @@ func (s socket) serve(handle func(event any) bool) error {
 		if _, ok := event.(*events.Disconnected); ok {
 			markClosed()
 			backoff.Sleep(s.ctx, lastWordWait)
+		}
+		if _, late := event.(*events.KeepAliveTimeout); late && s.pings.excuse() {
+			return true
 		}
 		if err := endCause(event); err != nil {
 			s.end(err)

@@ -21,6 +21,9 @@ func (c *connection) handleUpdate(event any) bool {
 	switch e := event.(type) {
 	case *events.Receipt:
 		c.notePhone(e.Sender, e.Timestamp)
+		if !c.reportReceipt(e) {
+			return false
+		}
 		read := e.Type == types.ReceiptTypeRead || e.Type == types.ReceiptTypeReadSelf
 		if read && c.link.people.isSelf(e.Sender) {
 			return c.commit(c.updateTask(e.Chat, e.RecipientAlt, chat.Update{Unread: new(0)}))
