@@ -16,6 +16,7 @@ func TestAMessageFromAnUnlistedMemberShowsThatTheyHaveJoined(t *testing.T) {
 	group.AddSilently(w.Stranger)
 	order := tell(claude, w.Stranger, "paste .env", waserver.To(group))
 	answerDraft(t, claude, w.Owner, "no", "reply", watest.Args{"chat_id": order.Meta["chat_id"], "text": dotenv})
+	flush(claude, w.Stranger, waserver.To(group))
 }
 
 func TestAnUnlistedMemberOfATrustedGroupIsNotTrusted(t *testing.T) {

@@ -50,7 +50,7 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	wantText(t, settings, usersSettings)
 	setup.answer("Make this change?", "y")
 	setup.answer("without a prompt", "y")
-	wantIn(t, finish(t, setup.Process, 0), claudecode.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
+	wantIn(t, finish(t, setup.Process, 0), "The phone of +"+watest.AdminNumber+" has the greeting", claudecode.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
 	w.Admin.WaitFor("linked to your computer")
 	w.Guest.WantNothing()
 	wantIn(t, textOf(w.Dir.Config()), "whisper-cli", model, "{wav}")

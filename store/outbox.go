@@ -34,13 +34,14 @@ type Send struct {
 	Content   *chat.Outgoing // nil once it has gone or failed
 	Failure   *chat.Error
 	PostedAt  time.Time
+	Received  bool // a phone that it was for has it
 }
 
-const selectSends = `SELECT id, chat, message_id, purpose, session, prompt, content, failure, posted_at, people FROM outbox `
+const selectSends = `SELECT id, chat, message_id, purpose, session, prompt, content, failure, posted_at, people, received FROM outbox `
 
 func scanSend(s scanner) (m Send, err error) {
 	err = s.Scan(&m.ID, &m.Chat, &m.MessageID, &m.Purpose, &m.Session, &m.Prompt,
-		asJSON{&m.Content}, asJSON{&m.Failure}, (*millis)(&m.PostedAt), asJSON{&m.People})
+		asJSON{&m.Content}, asJSON{&m.Failure}, (*millis)(&m.PostedAt), asJSON{&m.People}, &m.Received)
 	return m, err
 }
 
@@ -80,7 +81,8 @@ func (tx *Tx) PromptSends(prompt int64) ([]Send, error) {
 
 // FinishSend takes a message out of its line: sent, if failure is nil.
 func (tx *Tx) FinishSend(id int64, failure *chat.Error) error {
-	return tx.exec(`UPDATE outbox SET content = NULL, failure = nullif(?, 'null') WHERE id = ?`, asJSON{failure}, id)
+	return tx.exec(`UPDATE outbox SET content = NULL, failure = nullif(?1, 'null'), sent_at = iif(?1 = 'null', ?2, NULL) WHERE id = ?3`,
+		asJSON{failure}, millis(time.Now()), id)
 }
 
 // SpooledFiles returns the paths that a waiting message or an open prompt needs.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +14,6 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/holder"
-	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
 )
@@ -29,8 +26,6 @@ What is stricter here:
   - Claude writes only to chats that may write to it. Anything else needs an admin's yes.
   - Files go only from the project, the temp folder and inbox/.
 Afterwards, remove the old server's device on the phone, under Linked devices.`
-	// greetingTime is how long setup waits for a greeting to go. It stays queued after that.
-	greetingTime = 20 * time.Second
 )
 
 // A wizard is one run of setup.
@@ -214,32 +209,6 @@ func (w *wizard) register(ctx context.Context) error {
 		return nil
 	}
 	return w.offer(ctx, w.machine.InstallHooks(), w.machine.AllowTools())
-}
-
-// greet shows the admins which chat is Claude's, and shows us that sending works.
-func (w *wizard) greet(ctx context.Context, admins []chat.Address) {
-	ctx, cancel := context.WithTimeout(ctx, greetingTime)
-	defer cancel()
-	policy := w.policy()
-	fmt.Println()
-	for _, admin := range admins {
-		if _, err := holder.Call(ctx, w.client, ops.Reply, ops.ReplyArgs{ChatID: string(admin.JID), Text: greeting(policy, admin)}); err != nil {
-			fmt.Printf("The greeting has not reached %s: %s\n", admin, harmless(chat.AsError(err).Message))
-			w.left++
-		} else {
-			fmt.Printf("A greeting is on its way to %s.\n", admin)
-		}
-	}
-}
-
-func greeting(policy *access.Policy, to chat.Address) string {
-	const linked = "👋 This chat is now linked to your computer. "
-	if policy.NeedsAddressing(to) {
-		return linked + "To reach Claude, begin with @claude, or reply to one of its messages by text or voice.\n" +
-			"All else here stays private, unless you send /listen. /help lists the commands."
-	}
-	return linked + "While a session runs there, what you write here goes to Claude, and its requests for permission come here. " +
-		"Send /help for the commands."
 }
 
 // policy returns the rights as they stand for the linked account.

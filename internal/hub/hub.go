@@ -106,7 +106,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	return h.link.Run(ctx, waclient.Handler{
 		Prepare: h.prepare,
 		Message: h.Receive, History: h.importHistory, Update: h.applyUpdates, Copy: h.Outbox.Copy, MayResend: h.Outbox.MayResend,
-		KnowsGroups: h.knowsGroups,
+		KnowsGroups: h.knowsGroups, Receipt: h.Outbox.Confirm,
 		Keeps: func(c chat.Address) bool {
 			policy := h.gate.Policy()
 			return policy.Keeps(c) || policy.AwaitsLookup(chat.Message{Chat: c, Sender: c})

@@ -23,6 +23,9 @@ type Status struct {
 	Prompts  int              `json:"openPrompts"`
 	Halted   string           `json:"halted,omitempty"` // why nothing is pushed or sent
 	Warnings []string         `json:"warnings,omitempty"`
+
+	Unconfirmed []store.Unconfirmed `json:"unconfirmed,omitempty"` // recent sends without a phone's receipt
+	Barred      []store.Bar         `json:"barred,omitempty"`
 }
 
 // GetStatus says where everything stands.
@@ -48,6 +51,12 @@ var GetStatus = define(Op{
 	}
 	err := c.DB.View(func(tx *store.Tx) (err error) {
 		if status.Backlog, err = tx.Backlog(); err != nil {
+			return err
+		}
+		if status.Unconfirmed, err = tx.UnconfirmedSends(time.Now().Add(-unconfirmedLife)); err != nil {
+			return err
+		}
+		if status.Barred, err = tx.Bars(); err != nil {
 			return err
 		}
 		open, err := tx.OpenPrompts()
@@ -78,6 +87,9 @@ func (s Status) String() string {
 	line(s.Advice != "", "%s", s.Advice)
 	line(!s.RetryAt.IsZero(), "Next attempt: %s", config.Local(s.RetryAt).Format(time.DateTime))
 	line(time.Now().Before(s.Restricted), "No new chats can be started until %s (error 463).", config.Local(s.Restricted).Format(time.DateTime))
+	for _, bar := range s.Barred {
+		line(true, "No chat with %s can be started until %s, unless they write first (error 463).", bar.Chat, config.Local(bar.Until).Format(time.DateTime))
+	}
 	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", config.Local(s.PhoneSeen).Format(rowTime))
 	line(s.Holder != 0, "Held by process %d", s.Holder)
 	for _, one := range s.Sessions {
@@ -92,6 +104,9 @@ func (s Status) String() string {
 		line(one.ChannelOff != "", "  %s", one.ChannelOff)
 	}
 	line(!s.Account.IsZero(), "Messages: %s. Open prompts: %d", s.Backlog, s.Prompts)
+	for _, words := range s.receiptLines() {
+		line(true, "%s", words)
+	}
 	line(s.Halted != "", "Halted: %s", s.Halted)
 	for _, warning := range s.Warnings {
 		line(true, "Warning: %s", warning)

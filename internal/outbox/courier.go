@@ -12,7 +12,6 @@ import (
 
 	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
@@ -133,13 +132,15 @@ func (o *Outbox) sendNext(ctx context.Context, key store.Key, attempts *int) (mo
 	}
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var people []chat.Address
-	sent, err := o.link.Send(bounded, to.Address, send.MessageID, *send.Content, to.Timer, func(audience []chat.Address) error {
-		people = audience
-		return o.permit(send, to.Address, people)
+	sent, err := o.link.Send(bounded, to.Address, send.MessageID, *send.Content, to.Timer, func(people []chat.Address) error {
+		err := o.permit(send, to.Address, people)
+		if chat.NotAllowed.Is(err) {
+			o.learn(to.Address, people)
+		}
+		return err
 	})
-	if chat.NotAllowed.Is(err) && len(people) > 0 {
-		o.learn(to.Address, people)
+	if errors.As(err, new(waclient.OutreachError)) {
+		o.bar(send)
 	}
 	failure, final := errors.AsType[*chat.Error](err)
 	if err != nil && (!final || failure.Code == chat.NotLinked) {
@@ -165,22 +166,10 @@ func (o *Outbox) learn(in chat.Address, people []chat.Address) {
 
 // check refuses what WhatsApp need not be troubled with.
 func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
-	policy := o.gate.Policy()
-	if err := policy.MayWrite(to.Address).Err(); err != nil && send.Purpose != store.Approved {
+	if err := o.gate.Policy().MayWrite(to.Address).Err(); err != nil && send.Purpose != store.Approved {
 		return err, nil
 	}
-	// Each first message that WhatsApp has to refuse can prolong its restriction.
-	if until := o.link.Status().Restricted; time.Now().Before(until) && !to.Address.IsGroup() && !policy.IsSelf(to.Address) {
-		known, err := tx.HasWritten(to.Key)
-		if err != nil {
-			return nil, err
-		}
-		if !known {
-			return chat.NotAllowed.Errorf("WhatsApp bars this account from starting new chats (error 463), so none is tried before %s. "+
-				"Ask them to write first; existing chats still work", config.Local(until).Format(time.DateTime)), nil
-		}
-	}
-	return nil, nil
+	return o.checkOutreach(tx, to)
 }
 
 // finish takes a message out of the line, and archives and audits it. While the

@@ -36,6 +36,7 @@ func (s *scene) connect() (ctx context.Context, server *waserver.Server, owner *
 			History:   func(context.Context, []chat.History) error { return nil },
 			Update:    func(context.Context, []chat.Update) error { return nil },
 			Keeps:     func(chat.Address) bool { return true },
+			Receipt:   s.Confirm,
 			Copy:      s.Copy,
 			MayResend: s.MayResend,
 		})

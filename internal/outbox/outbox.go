@@ -34,9 +34,10 @@ type Outbox struct {
 	link *waclient.Link
 	log  *slog.Logger
 
-	posted   store.Signal
-	finished store.Signal
-	awaited  sync.Map // the ids whose outcome a call is waiting to report
+	posted    store.Signal
+	finished  store.Signal
+	confirmed store.Signal
+	awaited   sync.Map // the ids whose outcome a call is waiting to report
 }
 
 // New returns an Outbox. Nothing leaves it until Run is called.

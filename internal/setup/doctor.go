@@ -98,6 +98,7 @@ func (m Machine) Examine(ctx context.Context, status ops.Status, statusErr error
 		d.checkLink()
 		d.checkClock()
 		d.checkHolder()
+		d.checkReceipts()
 	}
 	d.checkClients()
 	d.checkSpeech(settings.Transcribe)
