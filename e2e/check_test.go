@@ -56,7 +56,7 @@ func TestTheCheckPassesAndReportsNothingPersonal(t *testing.T) {
 
 			report := textOf(w.Dir.Join("check-report.txt"))
 			wantIn(t, report, name, "whatsmeow v", "WhatsApp Web 2.", "<enc type=msg v=2>", "pollUpdateMessage{", "<ack class=message")
-			wantNotIn(t, report, append(marked, reply, "xreply", "xunquoted", "xstranger", "Coffee", "👍", w.Home, "555550")...)
+			wantNotIn(t, report, append(marked, reply, "xreply", "xunquoted", "xstranger", "no receipt", "Coffee", "👍", w.Home, "555550")...)
 			for _, p := range []*watest.Phone{phone, w.Owner, w.Stranger} {
 				wantNotIn(t, report, append(strings.Fields(p.Name), p.LID.User)...)
 			}
@@ -104,6 +104,15 @@ func TestTheCheckOutlastsStepsThatGoWrong(t *testing.T) {
 	stopped.Signal(os.Interrupt)
 	wantIn(t, finish(t, stopped, 1), "skipped    voice note in", "0 of 8 steps passed")
 	w.Guest.WantNothing()
+}
+
+func TestTheCheckShowsWhatNoPhoneConfirmed(t *testing.T) {
+	w := start(t)
+	w.Admin.SwitchOff()
+	run := w.Spawn("check")
+	w.Eventually("the first step to go", func() bool { return strings.Count(w.Log(), "msg=sent") == 2 })
+	run.Signal(os.Interrupt)
+	wantIn(t, finish(t, run, 1), "text and reply (no receipt from the phone)\nskipped    photo and reaction\n")
 }
 
 func TestWhatIsSentForAKilledCheckIsNoOrder(t *testing.T) {

@@ -72,8 +72,9 @@ func Run(ctx context.Context, env ops.Env, o Options) (Report, error) {
 	for n, s := range steps {
 		done = append(done, r.take(ctx, n+1, s, done))
 	}
+	err := r.countUnconfirmed(done)
 	report := r.report(done)
-	return report, r.end(report)
+	return report, errors.Join(err, r.end(report))
 }
 
 func (r *run) say(format string, args ...any) { fmt.Fprintf(r.Guide, format+"\n", args...) }
@@ -155,9 +156,11 @@ func (r *run) take(ctx context.Context, n int, s step, done []Step) Step {
 		return Step{Name: s.name, Result: Skipped}
 	}
 	r.say("\n%d/%d %s", n, len(steps), s.name)
+	var ids []string
 	o := outcome{Skipped, "it needs " + s.needs}
 	if s.needs == "" || slices.ContainsFunc(done, func(d Step) bool { return d.Name == s.needs && d.Result == Passed }) {
-		if ids, err := r.send(s, fmt.Sprintf("%s%d/%d ", r.Hub.Outbox.Label(""), n, len(steps))); err != nil {
+		var err error
+		if ids, err = r.send(s, fmt.Sprintf("%s%d/%d ", r.Hub.Outbox.Label(""), n, len(steps))); err != nil {
 			o = r.failure("it could not be sent", err)
 		} else {
 			r.say("    %s", s.hint)
@@ -166,7 +169,7 @@ func (r *run) take(ctx context.Context, n int, s step, done []Step) Step {
 		}
 	}
 	r.say("    %s", withNote(string(o.result), o.note))
-	return Step{Name: s.name, Result: o.result, Note: o.note}
+	return Step{Name: s.name, Result: o.result, Note: o.note, ids: ids}
 }
 
 func (r *run) send(s step, label string) ([]string, error) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"whatsapp-channel/store"
 )
 
 // mostShapes keeps the report short enough to paste, on a busy account too.
@@ -28,6 +30,10 @@ type Step struct {
 	Name   string `json:"step"`
 	Result Result `json:"result"`
 	Note   string `json:"note,omitempty"`
+	// Unconfirmed counts its messages that WhatsApp accepted, but no phone sent a receipt for.
+	Unconfirmed int `json:"unconfirmed,omitempty"`
+
+	ids []string // of what it sent
 }
 
 // A Report has no phone number, id, name or text of anyone's.
@@ -52,6 +58,24 @@ func (r *run) report(done []Step) Report {
 	}
 	report.OK = report.count(Passed) > 0 && report.count(Failed)+report.count(Unanswered) == 0
 	return report
+}
+
+// countUnconfirmed is for the end of the run, when receipts have had the most time.
+func (r *run) countUnconfirmed(done []Step) error {
+	return r.DB.View(func(tx *store.Tx) error {
+		for i, s := range done {
+			for _, id := range s.ids {
+				send, _, err := tx.Send(id)
+				if err != nil {
+					return err
+				}
+				if send.Content == nil && send.Failure == nil && !send.Received {
+					done[i].Unconfirmed++
+				}
+			}
+		}
+		return nil
+	})
 }
 
 func libraryVersion() string {
@@ -92,7 +116,11 @@ func (r Report) String() string {
 		"",
 	})
 	for _, s := range r.Steps {
-		lines = append(lines, fmt.Sprintf("%-10s %s", s.Result, withNote(s.Name, s.Note)))
+		line := fmt.Sprintf("%-10s %s", s.Result, withNote(s.Name, s.Note))
+		if s.Unconfirmed > 0 {
+			line += " (no receipt from the phone)"
+		}
+		lines = append(lines, line)
 	}
 	return strings.Join(append(lines, "", r.tally()), "\n")
 }
