@@ -46,11 +46,12 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 		c := l.newConnection(ctx, h)
 		reached := c.watchLogin()
 		err := c.run()
-		if time.Since(began) > lastingConnection {
+		switch {
+		case time.Since(began) > lastingConnection:
 			l.updateRecord(func(r *record) { r.Strikes = 0 })
-		} else if c.brought.Load() && !errors.Is(err, errStorage) {
+		case c.brought.Load() && !errors.Is(err, errStorage):
 			l.refill(loginPace)
-		} else if reached.Load() && ctx.Err() == nil {
+		case reached.Load() && ctx.Err() == nil:
 			l.spend(loginPace)
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
