@@ -233,7 +233,8 @@ func (l *Link) updateRecord(edit func(*record)) {
 	if reflect.DeepEqual(after, before) {
 		return
 	}
-	err := l.gate.Check() // a folder that has been replaced is the next holder's
+	// The record says how far the databases have come, so it must not get ahead of them.
+	err := l.gate.Sync()
 	if err == nil {
 		err = after.write(l.dir)
 	}
