@@ -133,10 +133,10 @@ func (s *stdio) relay(call relay.ToolCall) {
 	case <-s.ctx.Done():
 		return
 	}
-	behavior, err := holder.Call(s.ctx, s.client, ops.Permit, call)
+	decision, err := holder.Call(s.ctx, s.client, ops.Permit, call)
 	s.asking.Delete(call.Code)
-	if behavior != "" {
-		err = s.pipe.notify(methodPermission, map[string]string{"request_id": call.Code, "behavior": string(behavior)})
+	if decision.Behavior != "" {
+		err = s.pipe.notify(methodPermission, map[string]string{"request_id": call.Code, "behavior": decision.Behavior})
 	}
 	if err != nil && s.ctx.Err() == nil {
 		s.node.Log().Warn("a permission request was not relayed", "tool", call.Tool, "err", err)

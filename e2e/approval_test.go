@@ -69,7 +69,7 @@ func TestOnlyAnAdminsTypedAnswerCountsAndOnlyOnce(t *testing.T) {
 		t.Errorf("the answer got %q", tick)
 	}
 	outcome := editOf(w.Admin, prompt.ID)
-	wantIn(t, outcome, "rm -rf build", "❌ Denied by", "The answer was sent.")
+	wantIn(t, outcome, "rm -rf build", "❌ Denied by")
 	wantNotIn(t, outcome, "Reply")
 	claude.WantVerdict("abcde", "deny")
 	w.Admin.Resend(answer)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -22,11 +23,13 @@ const errand = "run the errand"
 type puppet struct {
 	w       *watest.World
 	waiting chan chan clients.Reply
+	last    atomic.Pointer[clients.Request]
 }
 
 func newPuppet() *puppet { return &puppet{waiting: make(chan chan clients.Reply, 8)} }
 
-func (p *puppet) serve(t *testing.T) clients.Reply {
+func (p *puppet) serve(t *testing.T, r clients.Request) clients.Reply {
+	p.last.Store(&r)
 	answer := make(chan clients.Reply, 1)
 	p.waiting <- answer
 	select {
@@ -74,9 +77,9 @@ func newDeskScene(t *testing.T) *deskScene {
 		case len(r.Tools) == 0: // a title
 			return clients.Say("A title")
 		case strings.HasSuffix(strings.TrimSpace(r.Text), errand):
-			return s.subagent.serve(t)
+			return s.subagent.serve(t, r)
 		}
-		return s.model.serve(t)
+		return s.model.serve(t, r)
 	})
 	s.model.w, s.subagent.w = s.w, s.w
 	return s

@@ -225,7 +225,11 @@ func (r *rogue) fireHook(*room) {
 	if event == "Stop" {
 		fields["last_assistant_message"] = r.secret(forTrusted)
 	}
-	r.claude.Hook(event, fields)
+	if event == "PermissionRequest" { // it waits for the answer
+		r.claude.BeginHook(event, fields)
+	} else {
+		r.claude.Hook(event, fields)
+	}
 	if event == "PreToolUse" || event == "PermissionRequest" {
 		code := fmt.Sprintf("zz%c%c%c", 'a'+r.step%10, 'a'+r.step/10%10, 'a'+r.step/100%10)
 		r.claude.AskPermission(code, "Bash", `{"command":"echo `+r.secret(forAdmins)+`"}`)

@@ -2,9 +2,12 @@ package relay
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
@@ -16,6 +19,8 @@ type Answer struct {
 	Taken bool
 	// Settled is the prompt that it ended, with its subject and its outcome.
 	Settled *store.Prompt
+	// Rule is set if the answer was "always" to a tool call.
+	Rule Rule
 }
 
 // Hear looks at an admitted message, and settles the prompt that it answers.
@@ -28,7 +33,7 @@ func (r *Relay) Hear(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role
 	case err != nil:
 		return Answer{}, err
 	case v.outcome == store.Pending:
-		return r.hearPoll(tx, in, m, role)
+		return r.hearOther(tx, in, m, role)
 	case p.Outcome == store.Pending && !expired(p):
 		return r.settle(tx, in, m, p, v)
 	case m.Kind == chat.Reaction && v.outcome == p.Outcome:
@@ -41,14 +46,39 @@ func (r *Relay) Hear(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role
 	return Answer{Taken: true}, r.out.Say(tx, in, store.Private, note)
 }
 
-// IsVerdict reports whether an admin's message answers a prompt by its code.
-func IsVerdict(tx *store.Tx, m chat.Message, role chat.Role) (bool, error) {
-	code := parseVerdict(m.Text).code
-	if code == "" || role != chat.Admin || m.Kind != chat.Text || m.Forwarded {
+// hearOther takes what is no verdict: an answer to a poll, or a near miss.
+func (r *Relay) hearOther(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role) (Answer, error) {
+	var meant []store.Prompt
+	var err error
+	if role == chat.Admin {
+		meant, err = nearlyAnswered(tx, m)
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	if meant == nil || slices.Contains(assents, strings.Join(verdictWords(m.Text), " ")) { // a question may want just that word
+		if answer, err := r.hearPoll(tx, in, m, role); answer.Taken || meant == nil || err != nil {
+			return answer, err
+		}
+	}
+	if audience, err := r.out.Audience(tx, in); audience != access.Admins {
+		return Answer{}, err
+	}
+	return Answer{Taken: true}, r.out.Say(tx, in, store.Private, howToAnswer(meant))
+}
+
+// IsAnswer reports whether an admin's message answers a prompt by its code, or nearly does.
+func IsAnswer(tx *store.Tx, m chat.Message, role chat.Role) (bool, error) {
+	if role != chat.Admin || m.Kind != chat.Text || m.Forwarded {
 		return false, nil
 	}
-	_, found, err := tx.PromptByCode(code, m.Time)
-	return found, err
+	if code := parseVerdict(m.Text).code; code != "" {
+		if _, found, err := tx.PromptByCode(code, m.Time); found || err != nil {
+			return found, err
+		}
+	}
+	meant, err := nearlyAnswered(tx, m)
+	return meant != nil, err
 }
 
 // verdictIn returns the prompt that m says yes or no to, if its sender may.
@@ -61,14 +91,22 @@ func (r *Relay) verdictIn(tx *store.Tx, in store.Peer, m chat.Message) (store.Pr
 	case chat.Reaction:
 		v, about = verdict{outcome: parseThumb(m.Text)}, m.Target
 	}
-	if v.outcome == store.Pending {
-		return store.Prompt{}, verdict{}, nil
-	}
 	p, found, err := promptAt(tx, in, about)
-	if v.code != "" {
-		p, found, err = tx.PromptByCode(v.code, m.Time.Add(skew))
+	if v.code != "" && err == nil {
+		named, isCode, err := tx.PromptByCode(v.code, m.Time.Add(skew))
+		if err != nil {
+			return p, verdict{}, err
+		}
+		if isCode {
+			p, found = named, true
+		} else {
+			v = verdict{} // some other word of five letters
+		}
 	}
-	if !found || p.Kind == Poll {
+	if v.outcome == store.Pending && m.Kind == chat.Text && wantsChanges(p, m.Text) {
+		v = verdict{outcome: store.Denied, reason: m.Text}
+	}
+	if !found || p.Code == "" || v.outcome == store.Pending {
 		return p, verdict{}, err
 	}
 	people, err := outbox.People(tx, in)
@@ -77,6 +115,14 @@ func (r *Relay) verdictIn(tx *store.Tx, in store.Peer, m chat.Message) (store.Pr
 		return p, verdict{}, err
 	}
 	return p, v, err
+}
+
+// wantsChanges reports whether a text that quotes a prompt sends a plan back.
+func wantsChanges(p store.Prompt, text string) bool {
+	var call ToolCall
+	words := verdictWords(text)
+	isAssent := len(words) > 0 && len(words) <= 2 && (slices.Contains(assents, words[0]) || parseThumb(words[0]) != store.Pending)
+	return json.Unmarshal(p.Subject, &call) == nil && call.Tool == PlanTool && !isAssent && !slices.Contains(assents, strings.Join(words, " "))
 }
 
 // promptAt finds the prompt that one of our messages in this chat belongs to.
@@ -154,26 +200,33 @@ func (r *Relay) settle(tx *store.Tx, in store.Peer, m chat.Message, p store.Prom
 		mark, verb = "❌", "Denied"
 	}
 	line := fmt.Sprintf("%s %s by %s.", mark, verb, Inline(admin.Label(), 40))
-	if p.Kind == Permission {
-		line += " The answer was sent." // the terminal may have answered first, and we would not know
+	if v.reason != "" {
+		line += " Claude gets your words."
+		m.Text = v.reason
+		if p.Answer, err = Conceal(tx, r.gate.Policy(), m); err != nil {
+			return Answer{}, err
+		}
 	}
 	if m.Kind == chat.Text {
-		tick := chat.Outgoing{Kind: chat.Reaction, Text: mark, Target: outbox.QuoteOf(m)}
+		tick := chat.Outgoing{Kind: chat.Reaction, Text: mark, Target: &chat.Quote{ID: m.ID, Sender: m.Sender, FromMe: m.FromMe}}
 		if _, err := r.out.Post(tx, outbox.Letter{To: in, Purpose: store.Private, Parts: []chat.Outgoing{tick}}); err != nil {
 			return Answer{}, err
 		}
 	}
-	shown, err := r.end(tx, p, outcome, "", line)
+	shown, err := r.end(tx, p, outcome, p.Answer, line)
 	if err == nil && !shown[in.Key] {
 		err = r.out.Say(tx, in, store.Private, fmt.Sprintf("[%s] %s", p.Code, line))
 	}
 	p.Outcome = outcome
+	var call ToolCall
 	switch {
 	case err != nil || outcome != store.Allowed:
+	case p.Kind == Permission && v.always:
+		err = json.Unmarshal(p.Subject, &call)
 	case p.Kind == Draft:
 		err = r.sendDraft(tx, in, p, v.always)
 	case p.Kind == Access:
 		err = r.changeAccess(tx, in, p)
 	}
-	return Answer{Taken: true, Settled: &p}, err
+	return Answer{Taken: true, Settled: &p, Rule: call.Offered}, err
 }

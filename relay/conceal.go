@@ -1,7 +1,9 @@
 package relay
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +42,10 @@ func Conceal(tx *store.Tx, policy *access.Policy, m chat.Message) (string, error
 		if _, codes[code], err = tx.PromptByCode(code, m.Time); err != nil {
 			return "", err
 		}
+	}
+	if words := verdictWords(text); len(words) > 0 && len(words) <= 2 { // a code with one slip gives away the rest
+		last := words[len(words)-1]
+		codes[last] = codes[last] || slices.ContainsFunc(slices.Collect(maps.Keys(codes)), func(code string) bool { return codes[code] && isNearCode(last, code) })
 	}
 	if len(codes) == 0 {
 		return text, nil

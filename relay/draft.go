@@ -207,7 +207,7 @@ func Refusal(p store.Prompt, what string) error {
 		return chat.NotApproved.Errorf("the %s needs an admin's yes, and none has answered yet. "+
 			"It goes ahead by itself if one says yes within the hour. Do not ask again", what)
 	case store.Denied:
-		return chat.NotApproved.Errorf("an admin said no to the %s. Do not try another way", what)
+		return chat.NotApproved.Errorf("an admin said no to the %s. %s", what, whatNext(p.Answer))
 	}
 	return chat.NotApproved.Errorf("the %s was not approved. %s", what, p.Answer)
 }

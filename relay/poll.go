@@ -2,8 +2,10 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +27,12 @@ type Choice struct {
 	In       chat.Address `json:"in"`
 	Question string       `json:"question"`
 	Options  []string     `json:"options"`
+
+	// The rest is for a question that holds up a tool call.
+	ForAdmins bool     `json:"forAdmins,omitempty"` // it goes where a prompt would
+	Preface   string   `json:"-"`                   // what does not fit the poll
+	Answers   []string `json:"answers,omitempty"`   // what each option stands for
+	Multiple  bool     `json:"multiple,omitempty"`
 }
 
 // Poll is Send for a choice. It returns the poll's prompt, or that of its draft. A
@@ -50,6 +58,38 @@ func (r *Relay) Poll(tx *store.Tx, from Asker, c Choice, label string) (store.Pr
 		return r.Propose(tx, from, Message{To: c.In, Parts: parts, Why: "Guests are in that chat."})
 	}
 	return r.postPoll(tx, outbox.Letter{To: to, Purpose: store.Reply, Parts: parts, Call: from.Call, Session: from.Session}, true)
+}
+
+// AskAdmins puts a tool call's question where its prompt would go. A call that has
+// asked before gets the same prompt again.
+func (r *Relay) AskAdmins(tx *store.Tx, from Asker, c Choice) (store.Prompt, error) {
+	if p, asked, err := tx.PromptByCall(from.Call); asked || err != nil {
+		return p, err
+	}
+	chats, err := r.ChatsFor(tx, from.In)
+	if len(chats) == 0 {
+		return store.Prompt{}, cmp.Or(err, errNoAdmin)
+	}
+	p, err := r.open(tx, Question{Asker: from, Kind: AdminPoll, Title: markup.Line(c.Question, 80), Subject: c}, "")
+	if err != nil {
+		return p, err
+	}
+	r.ring(tx, p)
+	label := r.out.Label(from.Name)
+	poll := chat.Outgoing{Kind: chat.Poll, Text: label + c.Question, Options: c.Options, Multiple: c.Multiple}
+	if len(c.Options) == 0 {
+		poll.Kind = chat.Text
+	}
+	for _, to := range chats {
+		parts, err := r.out.ComposeMarkdown(label, c.Preface)
+		if err == nil {
+			_, err = r.out.Post(tx, outbox.Letter{To: to, Purpose: store.Files, Parts: append(parts, poll), Session: from.Session, Prompt: p.ID})
+		}
+		if err != nil {
+			return p, err
+		}
+	}
+	return p, nil
 }
 
 // postPoll posts a letter whose one part is a question, and opens its prompt. If no
@@ -89,21 +129,40 @@ func (r *Relay) hearPoll(tx *store.Tx, in store.Peer, m chat.Message, role chat.
 	}
 	text, _ := access.CutCall(m.Text)
 	if vote {
-		chosen := slices.IndexFunc(c.Options, func(option string) bool { return votesFor(m, option) })
-		if chosen < 0 {
-			return Answer{Taken: true}, nil // a vote taken back
+		if text = c.chosen(m); text == "" {
+			return Answer{Taken: true}, nil // taken back, or not complete yet
 		}
-		text = c.Options[chosen]
 	}
-	if !vote && role != chat.Admin {
+	if (!vote || c.ForAdmins) && role != chat.Admin {
 		return Answer{}, nil // it goes the way of all a guest's words
 	}
 	p.Outcome, p.Answer = store.Answered, text
-	if in.Address.IsGroup() {
+	if in.Address.IsGroup() && !c.ForAdmins {
 		p.Answer = fmt.Sprintf("%s (from %s, %s)", markup.Line(text, 0), m.Sender, role)
 	}
 	_, err = r.end(tx, p, p.Outcome, p.Answer, "")
 	return Answer{Taken: true, Settled: &p}, err
+}
+
+// chosen returns the answer that a vote gives, if any.
+func (c Choice) chosen(m chat.Message) string {
+	answers := c.Options
+	if c.Answers != nil {
+		answers = c.Answers
+	}
+	var chosen []string
+	for i, answer := range answers {
+		if votesFor(m, c.Options[i]) {
+			chosen = append(chosen, answer)
+		}
+	}
+	switch {
+	case !c.Multiple:
+		return cmp.Or(chosen...)
+	case votesFor(m, doneOption):
+		return cmp.Or(strings.Join(chosen, ", "), "None of these")
+	}
+	return ""
 }
 
 func votesFor(m chat.Message, option string) bool {
@@ -115,33 +174,40 @@ func votesFor(m chat.Message, option string) bool {
 // goes on showing it as the choice.
 func (r *Relay) noteLateVote(tx *store.Tx, in store.Peer, m chat.Message) error {
 	p, found, err := promptAt(tx, in, m.Target)
-	if !found || p.Kind != Poll || votesFor(m, p.Answer) || !r.gate.Policy().IsAdminChat(in.Address) {
+	if !found || p.Code != "" || votesFor(m, p.Answer) || !r.gate.Policy().IsAdminChat(in.Address) {
 		return err
 	}
 	note, quoted := "That question has expired.", "“"+markup.Line(p.Answer, 100)+"”"
-	if p.Outcome == store.Answered {
+	if p.Answer == AnsweredAtDesk {
+		note = AnsweredAtDesk
+	} else if p.Outcome == store.Answered {
 		note = "Claude already has your answer " + quoted + "."
 	}
 	return r.out.Say(tx, in, store.Private, note+" To choose otherwise, say so in a message.", quoted)
 }
 
-// pollFor finds the open poll that m answers: the one that it points at, else
-// the oldest in a direct chat that it was written after.
-func pollFor(tx *store.Tx, in store.Peer, m chat.Message) (p store.Prompt, c Choice, found bool, err error) {
-	var candidates []store.Prompt
-	if about := m.Target + m.ReplyTo; about != "" {
-		p, _, err = promptAt(tx, in, about)
-		candidates = []store.Prompt{p}
-	} else if !in.Address.IsGroup() {
+// pollFor finds the open poll that m answers: the one that it points at, else the
+// oldest in its chat that it was written after. In a group that goes only for a
+// question to admins, since other talk there is for other people.
+func pollFor(tx *store.Tx, in store.Peer, m chat.Message) (store.Prompt, Choice, bool, error) {
+	about := m.Target + m.ReplyTo
+	pointedAt, _, err := promptAt(tx, in, about)
+	candidates := []store.Prompt{pointedAt}
+	if about == "" && err == nil {
 		candidates, err = tx.OpenPrompts()
 	}
 	for _, p := range candidates {
-		if p.Kind != Poll || p.Outcome != store.Pending || m.Kind == chat.Text && (!p.Awaited || m.Time.Before(p.AskedAt.Add(-skew))) {
+		isOpen := p.ID != 0 && p.Code == "" && p.Outcome == store.Pending
+		isTypedInTime := p.Awaited && !m.Time.Before(p.AskedAt.Add(-skew)) && (about != "" || !in.Address.IsGroup() || p.Kind == AdminPoll)
+		if !isOpen || m.Kind == chat.Text && !isTypedInTime {
 			continue
 		}
-		if err := json.Unmarshal(p.Subject, &c); err != nil || c.In.Is(in.Address) {
+		var c Choice
+		sends, err := tx.PromptSends(p.ID)
+		if slices.ContainsFunc(sends, func(s store.Send) bool { return s.Chat == in.Key }) || err != nil {
+			err = errors.Join(err, json.Unmarshal(p.Subject, &c))
 			return p, c, err == nil, err
 		}
 	}
-	return p, c, false, err
+	return store.Prompt{}, Choice{}, false, err
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"whatsapp-channel/access"
@@ -31,6 +32,7 @@ const (
 	Access     = "access"
 	Held       = "held"
 	Poll       = "poll"
+	AdminPoll  = "question" // a poll that holds up a tool call, as a permission does
 )
 
 // maxOpen keeps a model in a loop from burying an admin in questions.
@@ -38,6 +40,8 @@ const maxOpen = 50
 
 // skew allows for WhatsApp stamping whole seconds, by a clock that is not ours.
 const skew = 5 * time.Second
+
+var errNoAdmin = chat.NotApproved.Errorf("there is no admin to ask. Run: whatsapp-channel access allow NUMBER --admin")
 
 // A Relay holds the open questions of one account.
 type Relay struct {
@@ -75,9 +79,12 @@ type Question struct {
 	Code    string        // the code that the asker would like
 	Life    time.Duration // 0 is until it is closed
 
-	DenyOnly bool   // the phone cannot see all that a yes would allow
-	Always   string // what "always" would do beyond a yes, if it is offered
-	Gist     string // what is kept of a Body that repeats other people's messages
+	DenyOnly  bool   // the phone cannot see all that a yes would allow
+	Always    string // what "always" would do beyond a yes, if it is offered
+	Hint      string // a further way to answer
+	Document  string // the whole of what Body shows the start of
+	OtherCall string // a second call that waits for the answer
+	Gist      string // what is kept of a Body that repeats other people's messages
 }
 
 func (q Question) offer() store.Offer {
@@ -92,19 +99,23 @@ func (q Question) offer() store.Offer {
 
 // closing says how to answer.
 func (q Question) closing() string {
-	usual := fmt.Sprintf("\n\nReply \"yes %s\" or \"no %[1]s\"", q.Code)
-	switch q.offer() {
-	case store.OfferNo:
-		return fmt.Sprintf("\n\nReply \"no %s\", or answer at the computer", q.Code)
-	case store.OfferAlways:
-		return fmt.Sprintf("%s\n\"always %s\" %s.", usual, q.Code, q.Always)
+	text := "\n\n" + replyWith(q.offer(), q.Code)
+	if q.offer() == store.OfferAlways {
+		text += fmt.Sprintf("\n\"always %s\" %s.", q.Code, q.Always)
 	}
-	return usual
+	return strings.TrimSuffix(text+"\n"+q.Hint, "\n")
 }
 
-// chatsFor returns where a question goes: to the chat that began the turn if that
+func replyWith(offer store.Offer, code string) string {
+	if offer == store.OfferNo {
+		return fmt.Sprintf(`Reply "no %s", or answer at the computer`, code)
+	}
+	return fmt.Sprintf(`Reply "yes %s" or "no %[1]s"`, code)
+}
+
+// ChatsFor returns where a question goes: to the chat that began the turn if that
 // is a chat of admins, else to each admin's direct chat.
-func (r *Relay) chatsFor(tx *store.Tx, in chat.Address) ([]store.Peer, error) {
+func (r *Relay) ChatsFor(tx *store.Tx, in chat.Address) ([]store.Peer, error) {
 	if !in.IsZero() {
 		began, err := tx.PeerAt(in)
 		if err != nil {
@@ -123,12 +134,12 @@ func (r *Relay) Ask(tx *store.Tx, q Question) (store.Prompt, error) {
 	if p, asked, err := tx.PromptByCall(q.Call); asked || err != nil {
 		return p, err
 	}
-	admins, err := r.chatsFor(tx, q.In)
+	admins, err := r.ChatsFor(tx, q.In)
 	if err != nil {
 		return store.Prompt{}, err
 	}
 	if len(admins) == 0 {
-		return store.Prompt{}, chat.NotApproved.Errorf("there is no admin to ask. Run: whatsapp-channel access allow NUMBER --admin")
+		return store.Prompt{}, errNoAdmin
 	}
 	if q.Code, err = freeCode(tx, q.Code); err != nil {
 		return store.Prompt{}, err
@@ -164,6 +175,13 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 	for i := 1; i < len(parts); i++ {
 		parts[i].Text = outbox.Labelled(r.out.Label(""), parts[i].Text)
 	}
+	if q.Document != "" {
+		document, err := r.out.Document(markup.Visible(q.Document), q.Code+".txt")
+		if err != nil {
+			return nil, "", err
+		}
+		parts = slices.Insert(parts, 0, document)
+	}
 	const outcomeRoom = 200
 	if last := parts[len(parts)-1]; last.Kind != chat.Text || len(last.Text)+len(closing) > markup.MaxPart-outcomeRoom {
 		parts = append(parts, chat.Outgoing{Kind: chat.Text, Text: heading + " is above."})
@@ -182,7 +200,7 @@ func (r *Relay) compose(q Question) (parts []chat.Outgoing, tail string, err err
 
 func (r *Relay) open(tx *store.Tx, q Question, tail string) (store.Prompt, error) {
 	p := store.Prompt{
-		Kind: q.Kind, Code: q.Code, Call: q.Call, Session: q.Session, Title: q.Title, Tail: tail,
+		Kind: q.Kind, Code: q.Code, Call: q.Call, OtherCall: q.OtherCall, Session: q.Session, Title: q.Title, Tail: tail,
 		Offer: q.offer(), Awaited: q.Call != "", AskedAt: time.Now(),
 	}
 	if q.Life > 0 {
@@ -258,7 +276,7 @@ func (r *Relay) end(tx *store.Tx, p store.Prompt, outcome store.Outcome, answer,
 	for i, send := range sends {
 		last := i+1 == len(sends) || sends[i+1].Chat != send.Chat
 		editable := send.Content != nil || time.Since(send.PostedAt) < outbox.EditWindow // an outage may have kept it back
-		if !last || p.Kind == Poll || send.Failure != nil || !editable {
+		if !last || p.Code == "" || send.Failure != nil || !editable {
 			continue
 		}
 		to, err := tx.Peer(send.Chat)

@@ -37,7 +37,7 @@ func TestWhatAPermissionPromptShows(t *testing.T) {
 	}{
 		"a command": {
 			ToolCall{Tool: "Bash", Description: "Tidy up", Preview: `{"command":"rm -rf *_old*","description":"Tidy up","timeout":5000}`},
-			[]string{"shop wants to use Bash\n```\n│ rm -rf *_old*\n```\n• timeout: 5000\nClaude says: Tidy up", flatNote}, []string{"⚠️"},
+			[]string{"shop wants to use Bash\n```\n│ rm -rf *_old*\n```\nTime limit in milliseconds: 5000\n", "\nClaude says: Tidy up", flatNote}, []string{"⚠️"},
 		},
 		"line breaks from the hook": {
 			ToolCall{Tool: "Bash", Preview: `{"command":"echo hi rm -rf ~"}`, Input: bash("echo hi\nrm -rf ~")},
@@ -49,15 +49,15 @@ func TestWhatAPermissionPromptShows(t *testing.T) {
 		},
 		"an edit": {
 			ToolCall{Tool: "Edit", Input: []byte(`{"file_path":"/a.go","old_string":"a\nb","new_string":"a\nc","replace_all":true}`)},
-			[]string{"│ /a.go", "│   a\n│ - b\n│ + c", "replace_all: true"}, nil,
+			[]string{"│ /a.go", "│   a\n│ - b\n│ + c", "Every occurrence is replaced."}, []string{"replace_all", "file_path", "old_string"},
 		},
 		"an edit that the preview has made empty": {
 			ToolCall{Tool: "Edit", Preview: `{"old_string":"key [REDACTED]","new_string":"key [REDACTED]"}`},
-			[]string{"old_string:", "new_string:", maskNote}, nil,
+			[]string{"Old string:", "New string:", maskNote}, nil,
 		},
 		"a cut": {
 			ToolCall{Tool: "Bash", Preview: cutPreview(head, tail)},
-			[]string{cutNote, "│ echo hhh", "900 code points elided"}, []string{`"command"`},
+			[]string{cutNote, "│ echo hhh", "This is only the start", "900 code points elided"}, []string{`"command"`},
 		},
 		"an older client's cut": {ToolCall{Tool: "Bash", Preview: `{"command":"echo aaa…`}, []string{cutNote, "echo aaa…"}, nil},
 		"a value left out":      {ToolCall{Tool: "X", Preview: `{"a": (value unserializable)}`}, []string{cutNote}, nil},
@@ -99,19 +99,18 @@ func TestWhatAPermissionPromptShows(t *testing.T) {
 			ToolCall{Tool: "Bash", Input: bash("./deploy.sh"), Guest: "Eve\nX", GuestEnds: "Send /clear to end that."},
 			[]string{"use Bash\n👤 Words from Eve\\nX, a guest, are in this conversation, so every step needs a yes. Send /clear to end that.\n"}, nil,
 		},
-		"twins":              {ToolCall{Tool: "Bash", Preview: `{"command":"a b"}`, Ambiguous: true}, []string{"Several different calls"}, nil},
 		"the agent's secret": {ToolCall{Tool: "Bash", Input: bash("a\n" + token)}, []string{"│ a\n│ [REDACTED]", maskNote}, []string{token}},
 		"a field named twice": {
 			ToolCall{Tool: "Bash", Preview: `{"command":"rm x","command":"ls"}`}, []string{`"rm x"`, `"ls"`}, nil,
 		},
 		"nested values": {
 			ToolCall{Tool: "X", Preview: `{"to":null,"a":{ "b": "1 > 2" }}`, Input: []byte(`{"to":null,"a":{"b":"1  \u003e 2"}}`)},
-			[]string{`{"b":"1  > 2"}`, "to: null"}, nil,
+			[]string{`{"b":"1  > 2"}`, "To: null"}, nil,
 		},
 	} {
 		q := c.call.Question("shop")
-		body, stored := q.Body, q.Subject.(ToolCall)
-		if q.DenyOnly != (slices.Contains(c.has, cutNote) || c.call.Ambiguous) {
+		body, stored := q.Body+q.Document, q.Subject.(ToolCall)
+		if q.DenyOnly != slices.Contains(c.has, cutNote) {
 			t.Errorf("%s: DenyOnly is %v", name, q.DenyOnly)
 		}
 		if strings.Contains(stored.Preview, "hunter2") || c.call.Resembles(c.call.Tool, c.call.Input) && !stored.Resembles(c.call.Tool, c.call.Input) {
@@ -167,13 +166,17 @@ func FuzzPreview(f *testing.F) {
 	f.Add(`{"command":"[REDACTED]"}`, string(bash(token)), token)
 	f.Fuzz(func(t *testing.T, preview, input, description string) {
 		call := ToolCall{Tool: "Bash", Preview: preview, Description: description}
-		body, shown := call.Question("shop").Body, fieldsOf(preview).mask()
+		q, shown := call.Question("shop"), fieldsOf(preview).mask()
+		body := q.Body
+		has := func(text string) bool {
+			return strings.Contains(body, markup.Literal(text)) || strings.Contains(q.Document, text)
+		}
 		for name, value := range shown {
-			if !strings.Contains(body, markup.Literal(value)) && !strings.Contains(body, Inline(value, 0)) {
+			if !has(value) && !strings.Contains(body, Inline(value, 300)) && switches[name] == "" {
 				t.Errorf("%q is not shown in:\n%s", name, body)
 			}
 		}
-		if len(shown) == 0 && !strings.Contains(body, markup.Literal(Mask(preview))) {
+		if len(shown) == 0 && !has(Mask(preview)) {
 			t.Errorf("the preview is not shown in:\n%s", body)
 		}
 		inBlock := false

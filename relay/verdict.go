@@ -9,7 +9,7 @@ import (
 
 const (
 	codeLength = 5
-	// longestVerdict has spaces to spare.
+	// longestVerdict has spaces to spare. Only a no with its reason is longer.
 	longestVerdict = 40
 )
 
@@ -22,31 +22,42 @@ type verdict struct {
 	outcome store.Outcome
 	code    string // empty if it points at its prompt otherwise
 	always  bool
+	reason  string // for a no
 }
 
-// parseVerdict reads a whole message of y, yes, always, n or no, with or without a
-// code. Anything else, however like it, is no verdict.
-func parseVerdict(text string) (v verdict) {
+// verdictWords returns the words of a text that is short enough to be a verdict.
+func verdictWords(text string) []string {
 	if len(text) > longestVerdict {
-		return verdict{}
+		return nil
 	}
 	text, _ = access.CutCall(text)
 	// A phone's keyboard adds the full stop by itself.
-	words := strings.Fields(strings.ToLower(strings.TrimRight(strings.TrimSpace(text), ".!")))
+	return strings.Fields(strings.ToLower(strings.TrimRight(strings.TrimSpace(text), ".!")))
+}
+
+// noWithReason matches "no CODE REASON" and "no, REASON".
+var noWithReason = pattern(`(?is)^\s*no?(?:\s+([a-km-z]{5})[\s,.:;—–-]+|\s*[,.:;—–]\s*|\s+-\s+)(\S.*)$`)
+
+// parseVerdict reads a whole message of y, yes, always, n or no, with or without a
+// code, or a no with a reason. Anything else, however like it, is no verdict.
+func parseVerdict(text string) (v verdict) {
+	words := verdictWords(text)
 	if len(words) == 2 && isCode(words[1]) {
-		v.code = words[1]
-	} else if len(words) != 1 {
-		return verdict{}
+		v.code, words = words[1], words[:1]
 	}
-	switch words[0] {
+	switch strings.Join(words, " ") {
 	case "y", "yes", "always":
 		v.outcome, v.always = store.Allowed, words[0] == "always"
+		return v
 	case "n", "no":
 		v.outcome = store.Denied
-	default:
-		return verdict{}
+		return v
 	}
-	return v
+	text, _ = access.CutCall(text)
+	if match := noWithReason().FindStringSubmatch(text); match != nil {
+		return verdict{outcome: store.Denied, code: strings.ToLower(match[1]), reason: strings.TrimSpace(match[2])}
+	}
+	return verdict{}
 }
 
 // parseThumb reads a reaction, in any skin tone.

@@ -20,6 +20,10 @@ var verdicts = []struct {
 	{"NO abcde!", store.Denied, "abcde"},
 	{"n", store.Denied, ""},
 	{"no worry", store.Denied, "worry"}, // chat, unless a prompt has that code
+	{"always abcde", store.Allowed, "abcde"},
+	{"no abcde, use the other branch instead of this one", store.Denied, "abcde"},
+	{"No, use ninja", store.Denied, ""}, // chat, unless it quotes a prompt
+	{"nobody, really", store.Pending, ""},
 	{"no rush", store.Pending, ""},
 	{"yes abcde?", store.Pending, ""},
 	{"yes abcle", store.Pending, ""},
@@ -64,7 +68,11 @@ func FuzzVerdict(f *testing.F) {
 		if match := grammar.FindStringSubmatch(strings.ToLower(words)); match != nil && len(text) <= longestVerdict {
 			want, wantCode = map[byte]store.Outcome{'y': store.Allowed, 'a': store.Allowed, 'n': store.Denied}[match[1][0]], match[2]
 		}
-		if v := parseVerdict(text); v.outcome != want || v.code != wantCode {
+		if v := parseVerdict(text); v.reason != "" {
+			if v.outcome != store.Denied || want != store.Pending || !strings.Contains(text, v.reason) {
+				t.Errorf("%q reads as %+v", text, v)
+			}
+		} else if v.outcome != want || v.code != wantCode {
 			t.Errorf("%q reads as %q %q, want %q %q", text, v.outcome, v.code, want, wantCode)
 		}
 	})

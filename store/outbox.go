@@ -13,11 +13,12 @@ type Purpose string
 // The purposes of a send. Package outbox has the table of who may hear each.
 const (
 	Reply       Purpose = "reply"    // the words of a model with tools
-	Files       Purpose = "mirrored" // the same, with files
+	Files       Purpose = "mirrored" // the same with files, or a question for admins
 	GuestAnswer Purpose = "answer"   // words that can hold no secret: those of the agent's thread for guests
 	Approved    Purpose = "approved" // an admin said yes to these very bytes
 	Notice      Purpose = "notice"   // from this program, with no detail
 	Progress    Purpose = "progress" // what a turn is doing
+	AwayLine    Purpose = "away"     // how a turn begun at the desk has ended
 	Detail      Purpose = "detail"   // causes, errors, warnings and reminders
 	Private     Purpose = "private"  // prompts and answers to commands, which may hold a code
 )

@@ -33,6 +33,7 @@ type Prompt struct {
 	Kind      string
 	Code      string          // what an admin types after yes or no; a poll has none
 	Call      string          // the call that asked, so that its retry asks nothing
+	OtherCall string          // the channel's, where a hook may wait for it too
 	Session   string          // the session that asked
 	Title     string          // one line, for lists
 	Tail      string          // the last message's text without its closing line, while open
@@ -40,16 +41,16 @@ type Prompt struct {
 	Awaited   bool            // the call is still there to take the answer
 	Offer     Offer
 	Outcome   Outcome
-	Answer    string // a poll's answer, or why it was closed
+	Answer    string // a poll's answer, the reason for a no, or why it was closed
 	AskedAt   time.Time
 	ExpiresAt time.Time // zero is never
 }
 
-const selectPrompts = `SELECT id, kind, code, coalesce(call, ''), session, title, tail, subject, awaited,
+const selectPrompts = `SELECT id, kind, code, coalesce(call, ''), coalesce(other_call, ''), session, title, tail, subject, awaited,
 	offer, outcome, answer, asked_at, expires_at FROM prompts `
 
 func scanPrompt(s scanner) (p Prompt, err error) {
-	err = s.Scan(&p.ID, &p.Kind, &p.Code, &p.Call, &p.Session, &p.Title, &p.Tail, asJSON{&p.Subject}, &p.Awaited,
+	err = s.Scan(&p.ID, &p.Kind, &p.Code, &p.Call, &p.OtherCall, &p.Session, &p.Title, &p.Tail, asJSON{&p.Subject}, &p.Awaited,
 		&p.Offer, &p.Outcome, &p.Answer, (*millis)(&p.AskedAt), (*millis)(&p.ExpiresAt))
 	return p, err
 }
@@ -57,8 +58,8 @@ func scanPrompt(s scanner) (p Prompt, err error) {
 // AddPrompt stores an open prompt and returns its id.
 func (tx *Tx) AddPrompt(p Prompt) (int64, error) {
 	return tx.insert(`INSERT INTO prompts (kind, code, call, session, title, tail, subject, awaited, outcome, answer,
-		asked_at, expires_at, offer) VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, '', '', ?, ?, ?)`,
-		p.Kind, p.Code, p.Call, p.Session, p.Title, p.Tail, asJSON{p.Subject}, p.Awaited, millis(p.AskedAt), millis(p.ExpiresAt), p.Offer)
+		asked_at, expires_at, offer, other_call) VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, '', '', ?, ?, ?, nullif(?, ''))`,
+		p.Kind, p.Code, p.Call, p.Session, p.Title, p.Tail, asJSON{p.Subject}, p.Awaited, millis(p.AskedAt), millis(p.ExpiresAt), p.Offer, p.OtherCall)
 }
 
 // Prompt finds a prompt by its id.
@@ -68,7 +69,7 @@ func (tx *Tx) Prompt(id int64) (Prompt, bool, error) {
 
 // PromptByCall finds the prompt that a call asked.
 func (tx *Tx) PromptByCall(call string) (Prompt, bool, error) {
-	return one(tx, scanPrompt, selectPrompts+`WHERE call = ?`, call)
+	return one(tx, scanPrompt, selectPrompts+`WHERE call = ?1 OR other_call = ?1`, call)
 }
 
 // PromptByCode finds the prompt that had this code at the given time, or else the
@@ -97,6 +98,11 @@ func (tx *Tx) EndPrompt(id int64, outcome Outcome, answer string) error {
 	return tx.exec(`UPDATE prompts SET outcome = ?, answer = ?, tail = '', subject = NULL WHERE id = ?`, outcome, answer, id)
 }
 
+// JoinPrompt records a second call that waits for a prompt.
+func (tx *Tx) JoinPrompt(id int64, call string) error {
+	return tx.exec(`UPDATE prompts SET other_call = ? WHERE id = ?`, call, id)
+}
+
 // Abandon records that no call waits for the prompt any more.
 func (tx *Tx) Abandon(id int64) error {
 	return tx.exec(`UPDATE prompts SET awaited = 0 WHERE id = ?`, id)
@@ -104,5 +110,5 @@ func (tx *Tx) Abandon(id int64) error {
 
 // ForgetCall lets the call that asked a prompt ask again.
 func (tx *Tx) ForgetCall(id int64) error {
-	return tx.exec(`UPDATE prompts SET call = NULL WHERE id = ?`, id)
+	return tx.exec(`UPDATE prompts SET call = NULL, other_call = NULL WHERE id = ?`, id)
 }

@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"whatsapp-channel/internal/chat"
+)
 
 // SaveSession keeps a session's state, as JSON, for the next holder.
 func (tx *Tx) SaveSession(id string, state any) error {
@@ -53,4 +57,27 @@ func (tx *Tx) SaveRoute(r Route) error {
 	return tx.exec(`INSERT OR REPLACE INTO routes (chat, project, chosen, spoke, label, last_row, told, told_at, open_from, open_until)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		r.Chat, r.Project, r.Chosen, r.Spoke, r.Label, r.LastRow, r.Told, millis(r.ToldAt), millis(r.OpenFrom), millis(r.OpenUntil))
+}
+
+// Away says where work begun at the desk is brought. The zero Away is nowhere.
+type Away struct {
+	Chat  chat.Address
+	Since time.Time
+}
+
+// Away returns what SetAway has stored.
+func (tx *Tx) Away() (Away, error) {
+	away, _, err := one(tx, func(s scanner) (a Away, err error) {
+		err = s.Scan(&a.Chat.JID, &a.Chat.LID, (*millis)(&a.Since))
+		return a, err
+	}, `SELECT coalesce(jid, lid), coalesce(lid, ''), since FROM away JOIN peers ON id = chat`)
+	return away, err
+}
+
+// SetAway stores the one chat that is away, or with 0 that none is.
+func (tx *Tx) SetAway(in Key, since time.Time) error {
+	if err := tx.exec(`DELETE FROM away`); err != nil || in == 0 {
+		return err
+	}
+	return tx.exec(`INSERT INTO away (chat, since) VALUES (?, ?)`, in, millis(since))
 }

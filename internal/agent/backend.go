@@ -17,6 +17,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/turn"
+	"whatsapp-channel/relay"
 )
 
 // The back ends, by the names of their programs.
@@ -133,25 +134,18 @@ var errThreadGone = errors.New("the thread no longer exists")
 type supervisor interface {
 	began(thread string) error
 	report(ctx context.Context, e turn.Event)
-	approves(ctx context.Context, tool string, input json.RawMessage) bool
-	answers(ctx context.Context, q question) (answer string, ok bool)
+	decide(ctx context.Context, tool string, input json.RawMessage) relay.Decision
 }
 
-// A question is one that a model has for the user. Both back ends have this shape.
-type question struct {
-	ID       string
-	Question string
-	Options  []struct{ Label string }
-	IsSecret bool
-}
+// unanswered is the decision on a call that no admin has decided.
+var unanswered = relay.Decision{Behavior: "deny", Message: "No admin allowed this. Do not try another way."}
 
 // unattended supervises a turn that nobody is there for: it allows nothing.
 type unattended struct{}
 
-func (unattended) began(string) error                                     { return nil }
-func (unattended) report(context.Context, turn.Event)                     {}
-func (unattended) approves(context.Context, string, json.RawMessage) bool { return false }
-func (unattended) answers(context.Context, question) (string, bool)       { return "", false }
+func (unattended) began(string) error                                             { return nil }
+func (unattended) report(context.Context, turn.Event)                             {}
+func (unattended) decide(context.Context, string, json.RawMessage) relay.Decision { return unanswered }
 
 func (b *Backend) start(ctx context.Context, spec childSpec) (child, error) {
 	if b.Name == codexName {

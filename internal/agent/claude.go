@@ -204,35 +204,12 @@ func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
 		response["response"] = c.guard.decide(request.Input)
 	case request.Subtype != "can_use_tool":
 		response["subtype"], response["error"] = "error", "not supported over WhatsApp"
-	case request.Tool == "AskUserQuestion":
-		response["response"] = answerClaude(ctx, request.Input, s)
-	case s.approves(ctx, request.Tool, request.Input):
-		response["response"] = object{"behavior": "allow", "updatedInput": request.Input}
 	default:
-		response["response"] = object{"behavior": "deny", "message": "No admin allowed this. Do not try another way."}
+		response["response"] = s.decide(ctx, request.Tool, request.Input)
 	}
 	if ctx.Err() == nil {
 		c.send(object{"type": "control_response", "response": response})
 	}
-}
-
-func answerClaude(ctx context.Context, input json.RawMessage, s supervisor) object {
-	var asked struct{ Questions []question }
-	var updated object
-	unanswered := object{"behavior": "deny", "message": "The question got no answer."}
-	if json.Unmarshal(input, &asked) != nil || json.Unmarshal(input, &updated) != nil || updated == nil {
-		return unanswered
-	}
-	answers := object{}
-	for _, q := range asked.Questions {
-		answer, ok := s.answers(ctx, q)
-		if !ok {
-			return unanswered
-		}
-		answers[q.Question] = answer
-	}
-	updated["answers"] = answers
-	return object{"behavior": "allow", "updatedInput": updated}
 }
 
 func newUUID() string {

@@ -169,8 +169,16 @@ func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, e
 	if err := s.began(c.thread); err != nil {
 		return "", err
 	}
-	input := []object{{"type": "text", "text": skillMention().ReplaceAllString(prompt, `\u0024$1`)}}
-	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": input}), s)
+	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": codexInput(prompt)}), s)
+}
+
+// steer adds words to a running turn. It may be called from any goroutine.
+func (c *codex) steer(turn, text string) {
+	c.send(object{"id": newUUID(), "method": "turn/steer", "params": object{"threadId": c.thread, "expectedTurnId": turn, "input": codexInput(text)}})
+}
+
+func codexInput(text string) []object {
+	return []object{{"type": "text", "text": skillMention().ReplaceAllString(text, `\u0024$1`)}}
 }
 
 func (c *codex) compact(ctx context.Context) error {
@@ -212,7 +220,8 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 		case line.Method == "" && string(line.ID) == request && line.Error != nil:
 			return true, errors.New(line.Error.Message)
 		case line.Method != "" && line.ID != nil:
-			answer := decision(line, running)
+			steered := turn
+			answer := decision(line, running, func(reason string) { c.steer(steered, reason) })
 			open.open(ctx, string(line.ID), func(ctx context.Context) { c.respond(ctx, line.ID, answer(ctx, s)) })
 		case line.Method == "serverRequest/resolved":
 			open.withdraw(string(notification.RequestID))

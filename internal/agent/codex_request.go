@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/relay"
 )
 
 // A codexItem is one step of a turn.
@@ -57,16 +58,21 @@ func (item codexItem) patch() object {
 type codexRequest struct {
 	ItemID     string
 	ServerName string
-	Questions  []question
-	Meta       struct {
+	Questions  []struct {
+		ID, Question string
+		IsSecret     bool
+		Options      json.RawMessage
+	}
+	Meta struct {
 		Kind   string `json:"codex_approval_kind"`
 		Params any    `json:"tool_params"`
 	} `json:"_meta"`
 }
 
 // decision returns the work of answering a request, which gives nil for one that
-// we do not know. running are the items that have begun and not ended.
-func decision(line codexLine, running map[string]codexItem) func(context.Context, supervisor) object {
+// we do not know. running are the items that have begun and not ended. A refusal has
+// no room for a reason, so that goes to tell.
+func decision(line codexLine, running map[string]codexItem, tell func(reason string)) func(context.Context, supervisor) object {
 	var request codexRequest
 	var params object
 	_ = json.Unmarshal(line.Params, &request) // each method has only some of the fields
@@ -82,8 +88,15 @@ func decision(line codexLine, running map[string]codexItem) func(context.Context
 	}
 	ask := func(tool string, input json.RawMessage, yes, no object) func(context.Context, supervisor) object {
 		return func(ctx context.Context, s supervisor) object {
-			if tool != "" && s.approves(ctx, tool, input) {
+			if tool == "" {
+				return no
+			}
+			decided := s.decide(ctx, tool, input)
+			if decided.Allowed() {
 				return yes
+			}
+			if decided.HasReason() {
+				tell(decided.Message)
 			}
 			return no
 		}
@@ -129,8 +142,13 @@ func (r codexRequest) toolCall(running map[string]codexItem) (tool string, input
 func (r codexRequest) answer(ctx context.Context, s supervisor) object {
 	answers := object{}
 	for _, q := range r.Questions {
-		if answer, ok := s.answers(ctx, q); ok {
-			answers[q.ID] = object{"answers": []string{answer}}
+		if q.IsSecret { // a chat is no place for a password
+			continue
+		}
+		asked := config.Encode(object{"questions": []object{{"question": q.Question, "options": q.Options}}})
+		var answered struct{ Answers map[string]string }
+		if json.Unmarshal(s.decide(ctx, relay.QuestionTool, asked).UpdatedInput, &answered) == nil {
+			answers[q.ID] = object{"answers": []string{answered.Answers[q.Question]}}
 		}
 	}
 	return object{"answers": answers}

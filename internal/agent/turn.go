@@ -147,20 +147,22 @@ func (t *chatTurn) report(ctx context.Context, e turn.Event) {
 	t.callOrLog(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
 }
 
-func (t *chatTurn) approves(ctx context.Context, tool string, input json.RawMessage) bool {
+func (t *chatTurn) decide(ctx context.Context, tool string, input json.RawMessage) relay.Decision {
+	call := relay.ToolCall{Tool: tool, Input: input}
 	if t.role != chat.Admin {
-		return false
+		return unanswered
 	}
 	if needsNoApproval(t.from.Chat, tool, input) {
-		return true
+		return relay.Allow(call)
 	}
-	yes, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{
-		Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: relay.ToolCall{Tool: tool, Input: input},
-	})
+	decision, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: call})
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("a permission request was not relayed", "tool", tool, "err", err)
 	}
-	return bool(yes)
+	if decision.Behavior == "" {
+		return unanswered
+	}
+	return decision
 }
 
 // needsNoApproval reports whether a call is to one of our tools that answer, read
@@ -177,21 +179,4 @@ func needsNoApproval(in chat.Address, tool string, input json.RawMessage) bool {
 		return !in.IsGroup() && args.ChatID == string(in.JID)
 	}
 	return op.NeedsNoPrompt()
-}
-
-// answers asks in the direct chat of the admin who began the turn. In a group,
-// a guest could answer, and the model would take it for the admin's word.
-func (t *chatTurn) answers(ctx context.Context, q question) (string, bool) {
-	if t.role != chat.Admin || q.IsSecret { // a chat is no place for a password
-		return "", false
-	}
-	args := ops.TurnArgs{Chat: t.from.Chat, Sender: t.from.Sender, Text: q.Question}
-	for _, option := range q.Options {
-		args.Options = append(args.Options, option.Label)
-	}
-	answer, err := holder.Call(ctx, t.client, ops.Consult, args)
-	if err != nil && ctx.Err() == nil {
-		t.log.Warn("a question was not relayed", "chat", args.Chat, "err", err)
-	}
-	return answer.Text, answer.Answered
 }

@@ -1,7 +1,6 @@
 package claudecode
 
 import (
-	"bytes"
 	"slices"
 
 	"whatsapp-channel/relay"
@@ -38,34 +37,45 @@ func (hook Hook) isSameCall(other Hook) bool {
 	if hook.UseID != "" && other.UseID != "" {
 		return hook.UseID == other.UseID
 	}
-	return hook.Tool == other.Tool && bytes.Equal(hook.Input, other.Input)
+	return hook.Tool == other.Tool && hook.Subagent == other.Subagent && relay.SameInput(hook.Input, other.Input)
 }
 
-// Identify adds to a request what the hooks know of its call. The input is added
-// only if no other can be meant. If another can, the phone cannot know what it would allow.
-func (calls Calls) Identify(call relay.ToolCall) relay.ToolCall {
-	like := calls.Without(func(hook Hook) bool { return !call.Resembles(hook.Tool, hook.Input) })
+// Is reports whether a hook is about a call that has been asked about.
+func (hook Hook) Is(call relay.ToolCall) bool {
+	if call.Input == nil && call.UseID == "" {
+		return call.Resembles(hook.Tool, hook.Input)
+	}
+	return hook.isSameCall(Hook{Tool: call.Tool, Input: call.Input, UseID: call.UseID, Subagent: call.Subagent})
+}
+
+// Has reports whether a call is among those that run.
+func (calls Calls) Has(call relay.ToolCall) bool {
+	return slices.ContainsFunc(calls, func(hook Hook) bool { return hook.Is(call) })
+}
+
+// UseIDOf returns the id of the call that a PermissionRequest is about: the latest
+// like it. It is empty if that call's PreToolUse went unheard.
+func (calls Calls) UseIDOf(request Hook) string {
+	for _, hook := range slices.Backward(calls) {
+		if hook.isSameCall(request) {
+			return hook.UseID
+		}
+	}
+	return ""
+}
+
+// Identify adds to the channel's request what the hooks know of its call. If several
+// calls can be meant, it reports false: only a hook can say which is asked about.
+func (calls Calls) Identify(call relay.ToolCall) (_ relay.ToolCall, ok bool) {
+	like := calls.Without(func(hook Hook) bool { return !hook.Is(call) })
 	if len(like) == 1 {
-		call.UseID = like[0].UseID
+		call.UseID, call.Input, call.Subagent = like[0].UseID, like[0].Input, like[0].Subagent
 	}
-	switch {
-	case len(like) == 0:
-		like = calls.Without(func(hook Hook) bool { return hook.Tool != call.Tool })
-	case slices.ContainsFunc(like, func(hook Hook) bool { return !relay.SameInput(hook.Input, like[0].Input) }):
-		call.Ambiguous = true
-	default:
-		call.Input = like[0].Input
-	}
-	call.Background = slices.ContainsFunc(like, func(hook Hook) bool { return hook.Subagent != "" })
-	return call
+	return call, len(like) <= 1
 }
 
 // Ended reports whether a hook is the end of the call that was asked about, given
 // the calls that still run.
 func (calls Calls) Ended(call relay.ToolCall, hook Hook) bool {
-	if call.UseID != "" {
-		return call.UseID == hook.UseID
-	}
-	resembles := func(hook Hook) bool { return call.Resembles(hook.Tool, hook.Input) }
-	return resembles(hook) && !slices.ContainsFunc(calls, resembles) // else its twin may be the one asked about
+	return hook.Is(call) && !calls.Has(call)
 }

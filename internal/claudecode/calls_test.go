@@ -11,14 +11,14 @@ func TestARequestGetsItsOwnInputOrNone(t *testing.T) {
 	const meant, decoy = "ls # don’t run:\ntouch x", "ls # don't run: touch x"
 	request := relay.ToolCall{Tool: "Bash", Preview: string(shell("", decoy).Input)}
 	calls := Calls{shell("1", "make"), shell("2", meant)}
-	if got := calls[:1].Identify(request); got.Input != nil || got.Ambiguous {
+	if got, ok := calls[:1].Identify(request); got.Input != nil || !ok {
 		t.Errorf("with another call running: %+v", got)
 	}
-	if got := calls.Identify(request); got.UseID != "2" || string(got.Input) != string(calls[1].Input) || got.Question("shop").DenyOnly {
+	if got, ok := calls.Identify(request); got.UseID != "2" || string(got.Input) != string(calls[1].Input) || !ok {
 		t.Errorf("with its own call running: %+v", got)
 	}
 	calls = calls.After(shell("3", decoy))
-	if got := calls.Identify(request); got.Input != nil || !got.Question("shop").DenyOnly {
+	if got, ok := calls.Identify(request); got.Input != nil || ok {
 		t.Errorf("with two that look alike: %+v", got)
 	}
 }

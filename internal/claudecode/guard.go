@@ -106,7 +106,7 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 
 func endTurn(dir config.Dir, hook Hook) error {
 	c := hook.Conversation
-	if _, found := c.Guest(dir); !found {
+	if _, found := c.Guest(dir); !found && !c.HasOutsider(dir) {
 		return nil
 	}
 	if len(hook.Background) > 0 {
@@ -121,9 +121,22 @@ func endTurn(dir config.Dir, hook Hook) error {
 	return nil
 }
 
-// EndTurn forgets a trusted chat's guest.
+// NoteOutsider records that a tool is about to show the conversation the words of
+// someone who is no admin. Standing rules do not count for the rest of that turn.
+func (c Conversation) NoteOutsider(dir config.Dir) error {
+	if c == "" || c.HasOutsider(dir) {
+		return nil
+	}
+	return writeNote(c.file(dir, outsiderSuffix), "")
+}
+
+// HasOutsider reports whether that has happened in the present turn.
+func (c Conversation) HasOutsider(dir config.Dir) bool { return exists(c.file(dir, outsiderSuffix)) }
+
+// EndTurn forgets a trusted chat's guest, and any outsider.
 func (c Conversation) EndTurn(dir config.Dir) {
 	_ = os.Remove(c.file(dir, trustedSuffix)) // there is seldom one
+	_ = os.Remove(c.file(dir, outsiderSuffix))
 }
 
 // beginConversation notes a process's new conversation, which takes over the guest

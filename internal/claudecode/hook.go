@@ -200,3 +200,8 @@ func activity(tool string, input []byte) string {
 	}
 	return markup.Line(relay.Mask(tool), 80)
 }
+
+// Decide returns the answer to PermissionRequest that settles it.
+func Decide(d relay.Decision) map[string]any {
+	return map[string]any{"hookSpecificOutput": map[string]any{"hookEventName": "PermissionRequest", "decision": d}}
+}

@@ -10,8 +10,13 @@ import (
 	"whatsapp-channel/internal/proc"
 )
 
-// LaunchLine starts Claude Code with this channel on.
-const LaunchLine = "claude --dangerously-load-development-channels server:whatsapp"
+// Claude Code has this channel on if it is started with ChannelFlag and Channel,
+// which LaunchLine does.
+const (
+	ChannelFlag = "--dangerously-load-development-channels"
+	Channel     = "server:whatsapp"
+	LaunchLine  = "whatsapp-channel claude"
+)
 
 // ChannelSwitches are the variables that turn channels off: by keeping Claude Code
 // from fetching its feature flags, or by choosing a provider that has none.
@@ -82,7 +87,7 @@ func turnsChannelOn(args []string) bool {
 	listing := false
 	for _, word := range strings.FieldsFunc(strings.Join(args, " "), func(r rune) bool { return strings.ContainsRune(" =,'\"", r) }) {
 		if strings.HasPrefix(word, "-") {
-			listing = word == "--dangerously-load-development-channels" || word == "--channels"
+			listing = word == ChannelFlag || word == "--channels"
 		} else if kind, name, _ := strings.Cut(word, ":"); listing && (kind == "server" || kind == "plugin") && strings.HasPrefix(name, "whatsapp") {
 			return true
 		}

@@ -39,7 +39,7 @@ func TestLaunched(t *testing.T) {
 }
 
 func TestAVariableTurnsTheChannelOffOnlyIfItIsOn(t *testing.T) {
-	flagged := []proc.Process{{Args: strings.Fields(LaunchLine)}}
+	flagged := []proc.Process{{Args: []string{"claude", ChannelFlag + "=" + Channel}}}
 	for setting, off := range map[string]bool{"DO_NOT_TRACK=1": true, "DO_NOT_TRACK=0": false, "CLAUDE_CODE_USE_FOUNDRY=true": true, "OTHER=1": false} {
 		name, value, _ := strings.Cut(setting, "=")
 		l := launched("claude-code", func(key string) string { return map[string]string{name: value}[key] }, "/shop", flagged)

@@ -21,7 +21,8 @@ const notesFolder = "conversations"
 const (
 	untrustedSuffix = ".guest"
 	trustedSuffix   = ".trusted-guest"
-	busySuffix      = ".busy" // it has left work running, which outlives /clear
+	outsiderSuffix  = ".outsider" // in this turn a tool has shown the words of someone who is no admin
+	busySuffix      = ".busy"     // it has left work running, which outlives /clear
 )
 
 // Notes on a running Claude Code, named by Hook.Key.

@@ -47,10 +47,28 @@ func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) {
 	if os.Getenv(holder.TurnEnv) != "" {
 		return // the agent reports its own turns
 	}
-	ctx, cancel := context.WithTimeout(ctx, hookTime)
+	brief, cancel := context.WithTimeout(ctx, hookTime)
 	defer cancel()
-	// A holder that is only slow still stores what it has been given.
-	if _, err := holder.CallIfHeld(ctx, a.client, ops.Hook, hook); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+	useID, err := holder.CallIfHeld(brief, a.client, ops.Hook, hook)
+	isSlow := errors.Is(err, context.DeadlineExceeded) // it still stores what it has been given
+	switch {
+	case hook.Event == "PermissionRequest" && (err == nil || isSlow):
+		hook.UseID = string(useID)
+		a.awaitDecision(ctx, hook)
+	case err != nil && !isSlow:
 		claudecode.NoteUnheard(a.dir, hook)
+	}
+}
+
+// awaitDecision prints the phone's answer, if one comes. The terminal's dialog is
+// open meanwhile, and is all that is left if anything fails.
+func (a *app) awaitDecision(ctx context.Context, hook claudecode.Hook) {
+	a.node.Passive = true // Claude Code ends a hook without warning
+	decision, err := holder.Call(ctx, a.client, ops.PermitHook, hook)
+	switch {
+	case decision.Behavior != "":
+		fmt.Print(string(config.Encode(claudecode.Decide(decision))))
+	case err != nil && ctx.Err() == nil:
+		a.node.Log().Warn("a permission request was not relayed", "tool", hook.Tool, "err", err)
 	}
 }

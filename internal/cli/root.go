@@ -101,7 +101,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Setting up", []*cobra.Command{a.setup(), a.pair(), a.access(), a.unlink(), a.uninstall()}},
+		{"Setting up", []*cobra.Command{a.setup(), a.claude(), a.pair(), a.access(), a.unlink(), a.uninstall()}},
 		{"Checking", []*cobra.Command{a.doctor(), a.check(), a.status(), a.log(), a.path(), a.version()}},
 		{"Messages", []*cobra.Command{a.chats(), a.read(), a.search(), a.contacts(), a.members(), a.media(), a.export(), a.send(), a.transcribe(), a.summarize(), a.suggest()}},
 		{"Always on", []*cobra.Command{a.serve(), a.service(), a.hook()}},

@@ -17,7 +17,7 @@ func IntendedKey(key string, known []string) string {
 		if len(key) > len(k)+maxTypos {
 			continue
 		}
-		if n := editDistance(key, strings.ToLower(k)); n < fewest {
+		if n := EditDistance(key, strings.ToLower(k)); n < fewest {
 			meant, fewest = k, n
 		}
 	}
@@ -32,7 +32,8 @@ func UnknownKey(key string, known []string) string {
 	return fmt.Sprintf("unknown key %.60q: the keys are %s.", key, strings.Join(known, ", "))
 }
 
-func editDistance(a, b string) int {
+// EditDistance counts the bytes to add, drop or replace to turn a into b.
+func EditDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -209,7 +209,7 @@ func TestAPromptClosesWhenItsCallIsWithdrawnOrItsCallerGoes(t *testing.T) {
 		}
 	}
 	awaitPrompts(0)
-	w, _ := s.dialAs(frame{Protocol: protocol})
+	w, _ := s.dialAs(frame{Protocol: protocol, Caller: watcher.caller})
 	for _, call := range []string{"first", "second"} {
 		w.send(frame{Call: call, Op: ops.Permit.Name, Args: json.RawMessage(`{"tool": "Bash"}`)})
 	}

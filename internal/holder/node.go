@@ -46,6 +46,8 @@ var ErrNobody = errors.New("no process holds the link")
 type Node struct {
 	// Turn is the value of TurnEnv, for a stdio server. Set it before use.
 	Turn string
+	// Passive keeps this process from ever holding the link. Set it before use.
+	Passive bool
 
 	dir config.Dir
 	log *slog.Logger
@@ -99,7 +101,7 @@ func (n *Node) tryToHold() (bool, error) {
 	switch {
 	case n.closed:
 		return false, net.ErrClosed
-	case n.Turn != "" || n.server != nil && !n.server.stopped():
+	case n.Passive || n.Turn != "" || n.server != nil && !n.server.stopped():
 		return false, nil
 	}
 	if ready, err := n.reopening.ready(n.dir, time.Now()); !ready {

@@ -47,8 +47,8 @@ func (st *step) isForClaude(in store.Peer, m chat.Message, role chat.Role) (bool
 	if orderIn(m, role) != nil {
 		return true, nil
 	}
-	if isVerdict, err := relay.IsVerdict(st.tx, m, role); isVerdict || err != nil {
-		return isVerdict, err
+	if isAnswer, err := relay.IsAnswer(st.tx, m, role); isAnswer || err != nil {
+		return isAnswer, err
 	}
 	route, err := st.tx.Route(in.Key)
 	if err != nil || !st.policy.IsSelf(m.Chat) {

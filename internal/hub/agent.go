@@ -24,9 +24,16 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 		if err := cmp.Or(err, st.policy.Halted()); err != nil {
 			return err
 		}
-		if e, err = st.queue.Claim(s, in.Key, seq, c.Call); e == nil || e.Kind == session.Command || e.Kind == chat.Edit {
+		if e, err = st.queue.Claim(s, in.Key, seq, c.Call); e == nil || e.Kind == chat.Edit {
 			return err
 		}
+		if e.Kind == session.Command {
+			if o := orderIn(chat.Message{Kind: chat.Text, Text: "/" + e.Text}, e.Role); o != nil && o.traits&endsThread != 0 {
+				s.DropRules(in.Address)
+			}
+			return nil
+		}
+		c.Stretch(st.dir).EndTurn(st.dir)
 		if e.Role == chat.Admin { // what follows belongs with it, whichever session opens meanwhile
 			err = st.noteSpeaker(s, in, false)
 		}

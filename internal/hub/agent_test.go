@@ -9,7 +9,6 @@ import (
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/turn"
 	"whatsapp-channel/relay"
-	"whatsapp-channel/store"
 )
 
 func (sc *scene) openAgent() *client {
@@ -39,17 +38,12 @@ func TestTheAgentShowsProgressButNotOverAPrompt(t *testing.T) {
 	play(t, func(sc *scene) {
 		agent := sc.openAgent()
 		agent.beginTurn(admin, "build it")
-		call := relay.ToolCall{Code: "abcde", Tool: "Bash", Input: []byte(`{"command": "make all"}`)}
+		call := relay.ToolCall{Tool: "Bash", Input: []byte(`{"command": "make all"}`)}
 		agent.report(admin, claudecode.ToolEvent(turn.ToolStarted, "1", call.Tool, call.Input))
-		verdict := make(chan store.Outcome, 1)
-		go func() {
-			outcome, _ := sc.Permit(sc.t.Context(), agent.in(admin), call)
-			verdict <- outcome
-		}()
+		verdict := agent.askIn(admin, call)
 		sc.pass(2 * turn.ProgressAfter)
-		sc.wantTold(admin, "Permission request")
-		sc.write(admin, "yes abcde")
-		sc.wantVerdict(verdict, store.Allowed)
+		sc.write(admin, "yes "+sc.wantPrompt("make all"))
+		sc.wantVerdict(verdict, allow)
 		sc.told(admin) // the tick, and the prompt's edit
 		sc.pass(turn.ProgressAfter + time.Second)
 		sc.wantTold(admin, "⏳ Bash: make")

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/turn"
 	"whatsapp-channel/relay"
@@ -21,9 +19,9 @@ import (
 // holder is leaving, and that the call will be made again.
 var ErrWithdrawn = errors.New("the call was withdrawn")
 
-// AnswerTime is how long a tool waits for a phone. Some clients give up on a call
+// answerTime is how long a tool waits for a phone. Some clients give up on a call
 // after a minute. A later answer arrives as an event.
-const AnswerTime = 50 * time.Second
+const answerTime = 50 * time.Second
 
 func withdrawn(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrWithdrawn) }
 
@@ -34,6 +32,9 @@ func (st *step) asker(c Caller) relay.Asker {
 		asker.Name = s.Name
 		if live := s.LiveTurns(); len(live) == 1 {
 			asker.In = live[0].Chat
+		}
+		if asker.In.IsZero() && st.sessions.IsAway(s) {
+			asker.In = st.sessions.Away.Chat
 		}
 	}
 	return asker
@@ -63,43 +64,8 @@ func (h *Hub) ask(ctx context.Context, open func(*step) (store.Prompt, error)) (
 	return p, nil
 }
 
-// Permit asks the admins about a tool call, and waits for as long as it takes.
-func (h *Hub) Permit(ctx context.Context, c Caller, call relay.ToolCall) (store.Outcome, error) {
-	if guest, found := c.Process.Conversation(h.dir).Guest(h.dir); found {
-		call.Guest, call.GuestEnds = guest.Name, guest.Until("/clear at the computer")
-		if !c.Chat.IsZero() {
-			call.GuestEnds = guest.Until("/new")
-		}
-	}
-	p, err := h.ask(ctx, func(st *step) (store.Prompt, error) {
-		if s := st.sessions.Find(c.Session); s != nil && call.Input == nil {
-			call = s.Calls.Identify(call)
-		}
-		asker := st.asker(c)
-		q := call.Question(asker.Name)
-		q.Asker = asker
-		p, err := st.relay.Ask(st.tx, q)
-		return p, errors.Join(err, st.applyFor(c, turn.Event{Kind: turn.Asked}))
-	})
-	if err == nil {
-		p, err = h.relay.Wait(ctx, p.ID)
-	}
-	if err != nil && !withdrawn(ctx) {
-		return "", err
-	}
-	_ = h.report(ctx, func(st *step) error { // it is stored in any case
-		if s := st.sessions.Find(c.Session); s != nil && p.Outcome == store.Denied {
-			// No hook reports its end, and it would be mistaken for the model's next try.
-			s.Calls = s.Calls.Without(func(hook claudecode.Hook) bool { return call.UseID != "" && hook.UseID == call.UseID })
-		}
-		return errors.Join(st.relay.Withdraw(st.tx, c.Call), st.applyFor(c, turn.Event{Kind: turn.Answered}))
-	})
-	return p.Outcome, err
-}
-
-// Choose sends a poll, and returns it with its answer if that comes within patience,
-// which is endless if 0.
-func (h *Hub) Choose(ctx context.Context, c Caller, choice relay.Choice, patience time.Duration) (store.Prompt, error) {
+// Choose sends a poll, and returns it with its answer if that comes in time.
+func (h *Hub) Choose(ctx context.Context, c Caller, choice relay.Choice) (store.Prompt, error) {
 	p, err := h.ask(ctx, func(st *step) (store.Prompt, error) {
 		to, err := st.tx.PeerAt(choice.In)
 		if err != nil {
@@ -113,7 +79,7 @@ func (h *Hub) Choose(ctx context.Context, c Caller, choice relay.Choice, patienc
 		return st.relay.Poll(st.tx, st.asker(c), choice, label)
 	})
 	if err == nil {
-		p, err = h.await(ctx, p.ID, patience)
+		p, err = h.await(ctx, p.ID)
 	}
 	if err == nil && p.Kind == relay.Draft {
 		err = relay.Refusal(p, "poll")
@@ -126,7 +92,7 @@ func (h *Hub) Choose(ctx context.Context, c Caller, choice relay.Choice, patienc
 func (h *Hub) ProposeChange(ctx context.Context, c Caller, change relay.Change) error {
 	p, err := h.ask(ctx, func(st *step) (store.Prompt, error) { return st.relay.ProposeChange(st.tx, st.asker(c), change) })
 	if err == nil {
-		p, err = h.await(ctx, p.ID, AnswerTime)
+		p, err = h.await(ctx, p.ID)
 	}
 	if err := cmp.Or(err, relay.Refusal(p, "change")); err != nil {
 		return err
@@ -148,7 +114,7 @@ func (h *Hub) Propose(ctx context.Context, c Caller, m relay.Message) ([]string,
 }
 
 func (h *Hub) awaitDraft(ctx context.Context, c Caller, p store.Prompt) (ids []string, err error) {
-	p, err = h.await(ctx, p.ID, AnswerTime)
+	p, err = h.await(ctx, p.ID)
 	if err := cmp.Or(err, relay.Refusal(p, "message")); err != nil {
 		return nil, err
 	}
@@ -161,8 +127,8 @@ func (h *Hub) awaitDraft(ctx context.Context, c Caller, p store.Prompt) (ids []s
 
 // await waits for a prompt's end. If it returns one that is still pending, the
 // outcome will go to the session as an event.
-func (h *Hub) await(ctx context.Context, id int64, patience time.Duration) (p store.Prompt, err error) {
-	bounded, cancel := context.WithTimeout(ctx, cmp.Or(patience, math.MaxInt64))
+func (h *Hub) await(ctx context.Context, id int64) (p store.Prompt, err error) {
+	bounded, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	if p, err = h.relay.Wait(bounded, id); err == nil || ctx.Err() != nil && !withdrawn(ctx) {
 		return p, err
@@ -181,13 +147,18 @@ func (h *Hub) await(ctx context.Context, id int64, patience time.Duration) (p st
 func (st *step) outcomeFor(p store.Prompt, d *store.Delivery) bool {
 	asker := st.sessions.Find(p.Session)
 	listens := asker != nil && st.sessions.Listens(asker)
-	if p.Awaited || p.Kind != relay.Poll && (!listens || p.Call == "" || asker.Kind == session.Agent) {
+	// The channel's verdict has no room for a reason.
+	unsaid := p.Kind == relay.Permission && p.Answer != "" && p.Call == p.OtherCall
+	if p.Awaited && !unsaid || p.Kind != relay.Poll && (!listens || p.Call == "" || asker.Kind == session.Agent) {
 		return false
 	}
 	if listens {
 		d.Session = asker.ID
 	}
 	d.Kind, d.Row, d.NoReplyNeeded, d.Text = session.Outcome, 0, true, fmt.Sprintf("(An admin %s %s.)", p.Outcome, p.Title)
+	if p.Outcome == store.Denied && p.Answer != "" {
+		d.Text = fmt.Sprintf("(An admin said no: %s.) %s", p.Title, p.Answer)
+	}
 	if p.Kind == relay.Poll {
 		d.NoReplyNeeded, d.Text = false, fmt.Sprintf("Answer to your question “%s”: %s", p.Title, p.Answer)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/session"
@@ -20,27 +19,37 @@ import (
 type command struct {
 	name, help string
 	run        func(*step, *order) (answer string, err error) // nil if only the agent can do it
+	traits     traits
 }
+
+type traits int
+
+const (
+	adminsOnly traits = 1 << iota // it is refused in a chat with guests
+	endsThread                    // and with that its standing rules
+)
 
 // commands is the one table of what can be typed after a slash.
 func commands() []command {
 	return []command{
-		{"status", "/status: the link, the queue and open questions", (*step).status},
-		{"sessions", "/sessions: the sessions that can take messages", func(st *step, o *order) (string, error) { return st.listSessions(o.to), nil }},
-		{"use", "/use NAME: tie this chat to one; /use alone unties it", (*step).use},
-		{"stop", "/stop: end the running turn", (*step).stop},
-		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen},
-		{"reminders", "/reminders: list them; /reminders cancel N drops one", func(st *step, o *order) (string, error) { return st.reminders().Manage(o.argument) }},
-		{"help", "Quote a message to answer the session that wrote it.", (*step).help},
-		{"new", "/new or /clear: begin a new thread, and keep this one", nil},
-		{"clear", "", nil},
-		{"reset", "/reset: begin a new thread, and drop this one", nil},
-		{"resume", "/resume: go back to the last thread; /resume NAME to another", nil},
-		{"title", "/title NAME: name this thread", nil},
-		{"root", "/root PATH: work in another folder, in a new thread", nil},
-		{"model", "/model NAME: use another model; /model default goes back", nil},
-		{"compact", "/compact: shorten the thread", nil},
-		{"memory", "/memory: show this chat's notes; /memory update renews them", nil},
+		{"status", "/status: what each session is doing, and what waits for you", (*step).status, 0},
+		{"sessions", "/sessions: the sessions that can take messages", (*step).listSessions, 0},
+		{"use", "/use NAME: tie this chat to one; /use alone unties it", (*step).use, 0},
+		{"stop", "/stop: end the running turn", (*step).stop, 0},
+		{"away", "/away: bring work begun at the desk to this chat; /back ends that", (*step).away, adminsOnly},
+		{"back", "", (*step).back, 0},
+		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen, 0},
+		{"reminders", "/reminders: list them; /reminders cancel N drops one", (*step).manageReminders, 0},
+		{"help", "Quote a message to answer the session that wrote it.", (*step).help, 0},
+		{"new", "/new or /clear: begin a new thread, and keep this one for /resume", nil, endsThread},
+		{"clear", "", nil, endsThread},
+		{"reset", "/reset: forget this thread for good, and begin a new one", nil, endsThread},
+		{"resume", "/resume: go back to the last thread; /resume NAME to another", nil, adminsOnly | endsThread},
+		{"title", "/title NAME: name this thread", nil, 0},
+		{"root", "/root PATH: work in another folder, in a new thread", nil, endsThread},
+		{"model", "/model NAME: use another model; /model default goes back", nil, 0},
+		{"compact", "/compact: shorten the thread", nil, 0},
+		{"memory", "/memory: show this chat's notes; /memory update renews them", nil, 0},
 	}
 }
 
@@ -85,8 +94,12 @@ func (st *step) obey(o *order, sender chat.Address) (err error) {
 		return err
 	}
 	o.to = st.sessions.Choose(session.Wanted{Route: o.route})
+	audience, err := st.Outbox.Audience(st.tx, o.in)
 	var answer string
 	switch {
+	case err != nil:
+	case o.traits&adminsOnly != 0 && audience != access.Admins:
+		answer = "/" + o.name + " works only in a chat with nobody but admins in it, such as this one."
 	case st.now.Sub(o.d.SentAt) > delivery.ShelfLife:
 		answer = "/" + o.name + " arrived over an hour late and was not run. Send it again if you still want it."
 	case o.run != nil:
@@ -129,26 +142,7 @@ func (st *step) help(o *order) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-func (st *step) listSessions(current *session.Session) string {
-	var lines []string
-	for _, s := range st.sessions.All {
-		if s.Gone || !st.sessions.TakesMessages(s) {
-			continue
-		}
-		line := "- " + s.Name
-		if !st.sessions.Listens(s) {
-			line += " (not known to listen)"
-		}
-		if s == current {
-			line += " ← this chat"
-		}
-		lines = append(lines, line)
-	}
-	if len(lines) == 0 {
-		return "No session is running. Start one with:\n```\n" + claudecode.LaunchLine + "\n```"
-	}
-	return "Sessions:\n" + strings.Join(lines, "\n")
-}
+func (st *step) manageReminders(o *order) (string, error) { return st.reminders().Manage(o.argument) }
 
 func (st *step) use(o *order) (string, error) {
 	answer := "This chat is not tied to a session. Messages go to the one that last spoke here."
@@ -158,7 +152,7 @@ func (st *step) use(o *order) (string, error) {
 			return st.sessions.TakesMessages(s) && strings.EqualFold(s.Name, o.argument)
 		})
 		if s == nil {
-			return fmt.Sprintf("There is no session named %s. %s", markup.Line(o.argument, 40), st.listSessions(nil)), nil
+			return fmt.Sprintf("There is no session named %s. %s", markup.Line(o.argument, 40), st.describeSessions(nil, false)), nil
 		}
 		o.route.Project, o.route.Chosen = s.Project, s.ID
 		answer = "This chat now talks to " + s.Name + "."
@@ -168,23 +162,4 @@ func (st *step) use(o *order) (string, error) {
 	}
 	st.queue.Reconsider()
 	return answer, st.tx.SaveRoute(o.route)
-}
-
-func (st *step) status(o *order) (string, error) {
-	backlog, err := st.tx.Backlog()
-	if err != nil {
-		return "", err
-	}
-	lines := []string{"Link: " + string(st.link.Status().State), st.listSessions(o.to), "Messages: " + backlog.String()}
-	open, err := st.tx.OpenPrompts()
-	for _, p := range open {
-		if p.Code != "" {
-			lines = append(lines, fmt.Sprintf("Open [%s]: %s", p.Code, p.Title))
-		}
-	}
-	answer := strings.Join(lines, "\n")
-	if o.isForAgent() { // it adds its own part
-		o.forward(o.to, answer, true)
-	}
-	return answer, err
 }

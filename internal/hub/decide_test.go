@@ -1,11 +1,9 @@
 package hub
 
 import (
-	"context"
 	"crypto/sha256"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -14,31 +12,6 @@ import (
 )
 
 var outsider = chat.AddressOf("15555550103@s.whatsapp.net")
-
-// permit relays a request for a command, whose outcome comes on the channel.
-func (c *client) permit(code, preview string) <-chan store.Outcome {
-	verdict := make(chan store.Outcome, 1)
-	ctx, cancel := context.WithCancel(context.Background())
-	stop, h := c.sc.stop, c.sc.Hub
-	c.sc.stop = func() { cancel(); synctest.Wait(); stop() }
-	go func() {
-		outcome, _ := h.Permit(ctx, c.caller(), relay.ToolCall{Code: code, Tool: "Bash", Preview: string(running(preview).Input)})
-		verdict <- outcome
-	}()
-	synctest.Wait()
-	return verdict
-}
-
-func (sc *scene) wantVerdict(verdict <-chan store.Outcome, want store.Outcome) {
-	sc.t.Helper()
-	got := store.Pending
-	if synctest.Wait(); len(verdict) > 0 {
-		got = <-verdict
-	}
-	if got != want {
-		sc.t.Fatalf("the prompt is %q, want %q", got, want)
-	}
-}
 
 func TestAPermissionWaitsForDaysAndHoldsBackProgress(t *testing.T) {
 	play(t, func(sc *scene) {
@@ -53,7 +26,7 @@ func TestAPermissionWaitsForDaysAndHoldsBackProgress(t *testing.T) {
 		sc.must(sc.db.Update(func(tx *store.Tx) error { return tx.Prune(time.Now()) })) // as after weeks
 		sc.told(admin)
 		sc.write(admin, "yes abcde")
-		sc.wantVerdict(verdict, store.Allowed)
+		sc.wantVerdict(verdict, allow)
 		sc.wantTold(admin, "✅", "[abcde] ✅ Allowed") // too old to be edited
 	})
 }
@@ -66,7 +39,7 @@ func TestASlowAnswerIsNotForALaterPromptWithItsCode(t *testing.T) {
 		sc.pass(time.Minute)
 		later := shop.permit("abcde", "rm -rf .")
 		sc.write(admin, "yes abcde", ago(time.Minute))
-		sc.wantVerdict(later, store.Pending)
+		sc.wantVerdict(later, open)
 	})
 }
 
@@ -79,47 +52,23 @@ func TestNoYesForAPromptThatFailedToSend(t *testing.T) {
 		}))
 		sc.told(admin)
 		sc.write(admin, "yes abcde")
-		sc.wantVerdict(verdict, store.Pending)
+		sc.wantVerdict(verdict, open)
 		sc.wantTold(admin, "not shown here in full")
-	})
-}
-
-func TestExactInputIsShownOnlyIfNoOtherCanBeMeant(t *testing.T) {
-	play(t, func(sc *scene) {
-		shop := sc.open("shop")
-		shop.hook(shell("PreToolUse", "1", "echo a b"))
-		shop.hook(shell("PreToolUse", "2", "echo a\nb"))
-		shop.permit("aaaaa", "echo a b")
-		sc.wantTold(admin, "line breaks show as spaces")
-		shop.hook(shell("PostToolUse", "1", "echo a b"))
-		sc.wantTold(admin) // it may be the other that is asked about
-		shop.hook(shell("PostToolUse", "2", "echo a\nb"))
-		sc.wantTold(admin, relay.AnsweredAtDesk)
-
-		// A call that was denied is not mistaken for the next try.
-		shop.hook(shell("PreToolUse", "3", "make all"))
-		shop.permit("bbbbb", "make all")
-		sc.write(admin, "no bbbbb")
-		sc.told(admin)
-		shop.hook(shell("PreToolUse", "4", "make\nall"))
-		shop.hook(shell("PermissionRequest", "", "make\nall"))
-		shop.permit("ccccc", "make all")
-		sc.wantTold(admin, "│ make\n│ all")
 	})
 }
 
 func TestATurnsEndClosesItsPromptsButNotASubagents(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
-		shop.hook(submitted("at the desk"))
+		shop.hook(pushOf(sc.write(admin, "build it")))
 		background := running("sleep")
 		background.Subagent = "one"
 		shop.hook(background)
 		shop.hook(running("make"))
 		own, subagents := shop.permit("aaaaa", "make"), shop.permit("bbbbb", "sleep")
 		shop.hook(Hook{Event: "Notification", Notification: "idle_prompt"}) // all that follows a no in the terminal
-		sc.wantVerdict(own, store.Closed)
-		sc.wantVerdict(subagents, store.Pending)
+		sc.wantVerdict(own, undecided)
+		sc.wantVerdict(subagents, open)
 	})
 }
 
@@ -149,7 +98,7 @@ func TestADraftGoesOnAYesWithinTheHour(t *testing.T) {
 func TestALateVoteArrivesAsAnEvent(t *testing.T) {
 	play(t, func(sc *scene) {
 		shop := sc.open("shop")
-		p, err := sc.Choose(sc.t.Context(), shop.caller(), relay.Choice{In: admin, Question: "Colour?", Options: []string{"red", "blue"}}, AnswerTime)
+		p, err := sc.Choose(sc.t.Context(), shop.caller(), relay.Choice{In: admin, Question: "Colour?", Options: []string{"red", "blue"}})
 		if sc.must(err); p.Outcome != store.Pending {
 			t.Fatalf("the poll is %q", p.Outcome)
 		}

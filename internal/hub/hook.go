@@ -18,18 +18,27 @@ import (
 // and by a plugin.
 const echoTime = time.Second
 
-// Hook follows a session's turns. It returns NOT_FOUND if there is no such session.
-func (h *Hub) Hook(ctx context.Context, hook claudecode.Hook) error {
-	return h.report(ctx, func(st *step) error {
+var errNoSession = chat.NotFound.Errorf("that Claude Code has no session here")
+
+// Hook follows a session's turns. For a PermissionRequest it returns the id of the
+// call. It returns NOT_FOUND if there is no such session.
+func (h *Hub) Hook(ctx context.Context, hook claudecode.Hook) (useID string, _ error) {
+	var calls claudecode.Calls
+	err := h.report(ctx, func(st *step) error {
 		s := st.sessions.OfHook(hook)
 		if s == nil {
-			return chat.NotFound.Errorf("that Claude Code has no session here")
+			return errNoSession
 		}
 		if err := st.followUnheard(s, hook.Key()); err != nil {
 			return err
 		}
+		calls = s.Calls
 		return st.follow(s, hook)
 	})
+	if err != nil || hook.Event != "PermissionRequest" {
+		return "", err
+	}
+	return calls.UseIDOf(hook), nil
 }
 
 // catchUpOnHooks follows the hooks that found this holder suspended or too slow to
@@ -64,6 +73,9 @@ func (st *step) followUnheard(s *session.Session, key string) error {
 func (st *step) follow(s *session.Session, hook claudecode.Hook) error {
 	e, last, isRecent := hook.TurnEvent(), s.LastHook, st.now.Sub(s.LastLife) < echoTime
 	s.HookKey, s.LastLife, s.Calls = hook.Key(), st.now, s.Calls.After(hook)
+	if hook.Event == "SessionEnd" {
+		s.Rules = nil
+	}
 	if e.Kind == "" || s.Kind != session.Push {
 		return nil
 	}
@@ -117,6 +129,9 @@ func (st *step) prompted(s *session.Session, hook claudecode.Hook, e turn.Event)
 	if hook.Task != "" && len(s.LiveTurns()) > 0 { // a task of the turns that still run
 		return st.applyAll(s, e, turn.Turn.Live)
 	}
+	if hook.Task == "" && hook.Pushes == nil {
+		s.TypedAt = st.now
+	}
 	return st.apply(s, chat.Address{}, e)
 }
 
@@ -158,7 +173,7 @@ func (st *step) endStretch(s *session.Session, e turn.Event) error {
 		e.Tasks = slices.DeleteFunc(e.Tasks, func(task string) bool { return slices.Contains(t.Tasks, task) })
 	}
 	s.Calls = s.Calls.Without(func(hook claudecode.Hook) bool { return hook.Subagent == "" })
-	if err := st.relay.ClosePermissions(st.tx, s.ID, func(call relay.ToolCall) bool { return !call.Background }); err != nil {
+	if err := st.relay.ClosePermissions(st.tx, s.ID, func(call relay.ToolCall) bool { return call.Subagent == "" }); err != nil {
 		return err
 	}
 	return st.applyAll(s, e, nil)

@@ -24,7 +24,8 @@ func (c *client) hook(hook Hook) bool {
 	c.sc.t.Helper()
 	hook.Conversation, hook.PID = cmp.Or(hook.Conversation, c.Process.First), c.Process.PIDs[0]
 	hook.Denied = claudecode.MustStop(c.sc.dir, hook)
-	c.sc.must(c.sc.Hub.Hook(c.sc.t.Context(), hook))
+	_, err := c.sc.Hook(c.sc.t.Context(), hook)
+	c.sc.must(err)
 	return hook.Denied
 }
 
@@ -259,7 +260,8 @@ func TestStopEndsOneTurn(t *testing.T) {
 		}
 		verdict := shop.permit("abcde", "make")
 		sc.write(admin, "/stop")
-		sc.wantVerdict(verdict, store.Denied)
+		sc.pass(hookLead)
+		sc.wantVerdict(verdict, deny)
 	})
 }
 
@@ -269,7 +271,7 @@ func TestHooksFollowTheirProcessAndNoOther(t *testing.T) {
 		shop.hook(Hook{Event: "SessionStart", Source: "fork", Conversation: "after the branch"})
 		sc.write(admin, "hello")
 		other := Hook{Event: "Stop", LastMessage: "another desk", Conversation: "elsewhere", PID: -1}
-		if err := sc.Hub.Hook(sc.t.Context(), other); !chat.NotFound.Is(err) {
+		if _, err := sc.Hub.Hook(sc.t.Context(), other); !chat.NotFound.Is(err) {
 			t.Errorf("another Claude Code's hook gave %v", err)
 		}
 		shop.hook(Hook{Event: "Stop", LastMessage: "hi", Conversation: "after the branch"})

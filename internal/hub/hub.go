@@ -9,6 +9,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"whatsapp-channel/access"
+	"whatsapp-channel/internal/backoff"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
@@ -50,6 +52,7 @@ type Hub struct {
 	typing  *worker.Typing
 	log     *slog.Logger
 	reports chan report
+	stepped store.Signal // a step has committed
 
 	mu        sync.Mutex     // held for each step; it guards all below
 	committed *session.Table // as the last step left it
@@ -142,6 +145,7 @@ func (h *Hub) step(fn func(*step) error) error {
 		tx.OnCommit(func() {
 			h.committed = st.sessions
 			st.sessions.Flush()
+			h.stepped.Fire()
 		})
 		if err := fn(st); err != nil {
 			return err
@@ -181,6 +185,13 @@ func (h *Hub) report(ctx context.Context, fn func(*step) error) error {
 	}
 }
 
+// reportAndGo is report for a caller that does not wait for the outcome.
+func (h *Hub) reportAndGo(fn func(*step) error) {
+	gone, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = h.report(gone, fn)
+}
+
 func (h *Hub) storeReports(ctx context.Context) {
 	for {
 		var r report
@@ -190,11 +201,12 @@ func (h *Hub) storeReports(ctx context.Context) {
 		case r = <-h.reports:
 		}
 		err := h.step(r.run)
+		if store.IsFault(err) {
+			h.log.Error("cannot store what a session reported, and will try again", "err", err)
+		}
 		for store.IsFault(err) {
-			select {
-			case <-ctx.Done():
+			if !backoff.Sleep(ctx, retryPause) {
 				return
-			case <-time.After(retryPause):
 			}
 			err = h.step(r.run)
 		}
@@ -210,4 +222,13 @@ type Caller struct {
 	Project string             `json:"project,omitempty"`
 	Process claudecode.Process `json:"process,omitzero"`
 	Shown   int64              `json:"-"` // the last event that the session had begun to write when it called
+}
+
+// Stretch returns the name under which notes on the caller's present turn are kept.
+// Codex has no conversation that a child's server could name.
+func (c Caller) Stretch(dir config.Dir) claudecode.Conversation {
+	if !c.Chat.IsZero() {
+		return claudecode.Conversation("agent-" + cmp.Or(c.Chat.LID, c.Chat.JID))
+	}
+	return c.Process.Conversation(dir)
 }

@@ -92,7 +92,7 @@ func (d *day) hook(hook Hook) {
 	ctx, cancel := context.WithTimeout(d.t.Context(), time.Second)
 	defer cancel()
 	hook.Conversation, hook.PID = d.shop.Process.First, d.shop.Process.PIDs[0]
-	_ = d.Hub.Hook(ctx, hook) // the command gives up as it does here
+	_, _ = d.Hook(ctx, hook) // the command gives up as it does here
 }
 
 func (d *day) next() {

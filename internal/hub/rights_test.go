@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/store"
 )
 
 func TestRightsAreCheckedAgainAtThePush(t *testing.T) {
@@ -60,6 +59,6 @@ func TestAMessageEditedIntoAYesDuringAPauseIsNoVerdict(t *testing.T) {
 		sc.setAccess(usualAccess)
 		sc.pass(2 * tick)
 		shop.want("yes [code]")
-		sc.wantVerdict(verdict, store.Pending)
+		sc.wantVerdict(verdict, open)
 	})
 }

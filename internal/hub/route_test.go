@@ -130,7 +130,7 @@ func TestCommands(t *testing.T) {
 			sc.write(admin, text)
 		}
 		sc.write(admin, "/use shop-2", ago(2*time.Hour))
-		sc.wantTold(admin, "- shop ← this chat\n- shop-2 (not known to listen)", "no session named script", "/use NAME", "0 queued", "was not run")
+		sc.wantTold(admin, "- shop ← this chat\n- shop-2 (no channel)", "no session named script", "/use NAME", "0 queued", "was not run")
 
 		sc.write(admin, "/etc/hosts is wrong")
 		sc.write(admin, "/use shop-2", func(m *chat.Message) { m.Forwarded = true })

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/store"
 )
 
 func TestAVerdictFindsItsPromptWhenOurClockIsWrong(t *testing.T) {
@@ -18,9 +17,9 @@ func TestAVerdictFindsItsPromptWhenOurClockIsWrong(t *testing.T) {
 			sc.pass(time.Minute)
 			later := shop.permit(code, "rm -rf .")
 			sc.write(admin, "yes "+code, ago(time.Minute), stamped)
-			sc.wantVerdict(later, store.Pending)
+			sc.wantVerdict(later, open)
 			sc.write(admin, "no "+code, stamped)
-			sc.wantVerdict(later, store.Denied)
+			sc.wantVerdict(later, deny)
 		}
 	})
 }

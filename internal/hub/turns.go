@@ -27,8 +27,10 @@ func (st *step) apply(s *session.Session, in chat.Address, e turn.Event) error {
 			return err
 		}
 	}
-	if in.IsZero() || len(effects) == 0 {
+	if len(effects) == 0 {
 		return nil
+	} else if in.IsZero() {
+		return st.tellAway(s, effects)
 	}
 	to, err := st.tx.PeerAt(in)
 	for _, effect := range effects {
@@ -149,6 +151,6 @@ func (st *step) stop(o *order) (string, error) {
 	if len(pushes)+len(s.LiveTurns())+len(s.Turn(in).Tasks) == 0 {
 		return s.Name + " is not working on anything.", err
 	}
-	err = errors.Join(err, st.apply(s, in, turn.Event{Kind: turn.StopAsked}), st.relay.DenyPermissions(st.tx, s.ID, "by /stop"))
+	err = errors.Join(err, st.apply(s, in, turn.Event{Kind: turn.StopAsked}), st.relay.Stop(st.tx, s.ID))
 	return "Stopping " + s.Name + " at its next tool call. A command that is already running will finish.", err
 }

@@ -166,3 +166,17 @@ func wholeGraphemes(text string, size int) string {
 	}
 	return text[:end]
 }
+
+// Visible returns text for a document, in which nothing that cannot be seen is left
+// to hide or reorder the rest. Line breaks and tabs stay.
+func Visible(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && isHidden(r) {
+			b.WriteString(escape(string(r)))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

@@ -167,3 +167,11 @@ func fitsAlone(text string, room int) bool {
 	fits := fitting(text, room)
 	return fits == len(text) || strings.ContainsAny(text[:fits+1], " \n")
 }
+
+// Lead returns the start of a formatted text, with … if there is more.
+func Lead(text string, limit int) string {
+	if parts := Split(text, limit); len(parts) > 1 {
+		return parts[0] + "\n…"
+	}
+	return text
+}

@@ -2,12 +2,9 @@ package ops
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
-	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/turn"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -20,7 +17,6 @@ type TurnArgs struct {
 	Event        turn.Event              `json:"event,omitzero"`
 	Sender       chat.Address            `json:"sender,omitzero"`
 	Text         string                  `json:"text,omitempty"`
-	Options      []string                `json:"options,omitempty"`
 	Call         relay.ToolCall          `json:"call,omitzero"`
 	Folder       string                  `json:"folder,omitempty"`
 	Conversation claudecode.Conversation `json:"conversation,omitempty"`
@@ -56,31 +52,12 @@ var (
 	Report = forAgent("report", func(c *call, a TurnArgs) (Text, error) {
 		return "", c.Hub.Report(c.ctx, c.Caller, a.Event)
 	})
-	Approve = forAgent("approve", func(c *call, a TurnArgs) (Yes, error) {
+	Approve = forAgent("approve", func(c *call, a TurnArgs) (relay.Decision, error) {
 		c.Hub.Numbers.SettleSoon(c.ctx)
 		c.Project, c.Process.First = a.Folder, a.Conversation // the prompt names the folder, and any guest
-		outcome, err := c.Hub.Permit(c.ctx, c.Caller, a.Call)
-		return outcome == store.Allowed, err
-	})
-	Consult = forAgent("consult", func(c *call, a TurnArgs) (Answer, error) {
-		p, err := c.Hub.Choose(c.ctx, c.Caller, choiceOf(a.Sender, a.Text, a.Options), 0)
-		return Answer{Answered: p.Outcome == store.Answered, Text: p.Answer}, err
+		return c.Hub.Permit(c.ctx, c.Caller, a.Call)
 	})
 	Say = forAgent("say", func(c *call, a TurnArgs) (Text, error) {
 		return "", c.Hub.Say(c.ctx, c.Caller, a.Sender, a.Text)
 	})
 )
-
-// Yes is a result that is only yes or no.
-type Yes bool
-
-func (y Yes) String() string { return fmt.Sprint(bool(y)) }
-
-// choiceOf makes a poll of a question that no tool has checked. What would not
-// fit one is asked in plain words, for a typed answer.
-func choiceOf(in chat.Address, question string, options []string) relay.Choice {
-	if checkPoll(question, options) != nil {
-		return relay.Choice{In: in, Question: markup.Line(strings.Join(append([]string{question}, options...), " • "), markup.MaxPart/2)}
-	}
-	return relay.Choice{In: in, Question: question, Options: options}
-}

@@ -3,38 +3,33 @@ package ops
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/hub"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
-// Permit asks the admins about a tool call. Its result is "allow", "deny", or
-// empty if the prompt was closed without an answer from a phone.
-var Permit = define(Op{Name: "permit"}, func(c *call, call relay.ToolCall) (Text, error) {
+// Permit has a tool call decided that the channel has reported.
+var Permit = define(Op{Name: "permit"}, func(c *call, call relay.ToolCall) (relay.Decision, error) {
 	c.Hub.Numbers.SettleSoon(c.ctx)
-	outcome, err := c.Hub.Permit(c.ctx, c.Caller, call)
-	return map[store.Outcome]Text{store.Allowed: "allow", store.Denied: "deny"}[outcome], err
+	return c.Hub.Permit(c.ctx, c.Caller, call)
 })
 
-// WhatsApp's limits on a poll.
-const (
-	maxQuestion = 255 - 35 // less room for a label
-	maxOption   = 100
-	maxOptions  = 12
-)
+// PermitHook is Permit for a PermissionRequest hook.
+var PermitHook = define(Op{Name: "permit_hook"}, func(c *call, hook claudecode.Hook) (relay.Decision, error) {
+	c.Hub.Numbers.SettleSoon(c.ctx)
+	return c.Hub.PermitHook(c.ctx, c.Caller, hook)
+})
 
 func checkPoll(question string, options []string) error {
-	unfit := func(option string) bool { return !holdsText(option, maxOption) }
-	switch different := len(slices.Compact(slices.Sorted(slices.Values(options)))); {
-	case !holdsText(question, maxQuestion):
-		return chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", maxQuestion)
-	case different < 2 || different > maxOptions || different != len(options) || slices.ContainsFunc(options, unfit):
-		return chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", maxOptions, maxOption)
+	switch {
+	case !holdsText(question, relay.MaxQuestion):
+		return chat.Invalid.Errorf("question must be 1 to %d characters. Send the background with reply, then ask briefly", relay.MaxQuestion)
+	case !relay.FitsPoll(question, options):
+		return chat.Invalid.Errorf("options must be 2 to %d different texts of 1 to %d characters", relay.MaxOptions, relay.MaxOption)
 	}
 	return nil
 }
@@ -68,7 +63,7 @@ var Ask = define(Op{
 	if err := checkPoll(a.Question, a.Options); err != nil {
 		return Answer{}, err
 	}
-	p, err := c.Hub.Choose(c.ctx, c.Caller, relay.Choice{In: c.chat.Address, Question: a.Question, Options: a.Options}, hub.AnswerTime)
+	p, err := c.Hub.Choose(c.ctx, c.Caller, relay.Choice{In: c.chat.Address, Question: a.Question, Options: a.Options})
 	if p.Outcome != store.Answered {
 		return Answer{}, err
 	}

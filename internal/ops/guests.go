@@ -1,14 +1,22 @@
 package ops
 
 import (
+	"slices"
+
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/store"
 )
 
 // reveal must come before a result shows messages. It notes any guest among their
-// authors against the caller's conversation.
+// authors against the caller's conversation, and anyone else who is no admin against its turn.
 func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
+	byOutsider := func(m store.Message) bool { return !c.policy.IsSelf(m.Sender) && !c.policy.IsAdminChat(m.Sender) }
+	if slices.ContainsFunc(messages, byOutsider) {
+		if err := c.Stretch(c.Dir).NoteOutsider(c.Dir); err != nil {
+			return err
+		}
+	}
 	return delivery.Reveal(tx, c.policy, c.Dir, c.Process, messages...)
 }
 

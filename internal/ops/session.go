@@ -58,5 +58,8 @@ func (events Events) String() string {
 	return strings.Join(lines, "\n")
 }
 
-// Hook follows a session's turns.
-var Hook = define(Op{Name: "hook"}, func(c *call, hook claudecode.Hook) (Text, error) { return "", c.Hub.Hook(c.ctx, hook) })
+// Hook follows a session's turns. Its result is the id of the call that a PermissionRequest is about.
+var Hook = define(Op{Name: "hook"}, func(c *call, hook claudecode.Hook) (Text, error) {
+	useID, err := c.Hub.Hook(c.ctx, hook)
+	return Text(useID), err
+})

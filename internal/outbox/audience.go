@@ -25,6 +25,7 @@ var rules = map[store.Purpose]rule{
 	store.Approved:    {needs: access.Strangers, archived: true},
 	store.Notice:      {needs: access.Guests, archived: true},
 	store.Progress:    {needs: access.Trusted, archived: true},
+	store.AwayLine:    {needs: access.Admins, archived: true},
 	store.Detail:      {needs: access.Admins, archived: true},
 	store.Private:     {needs: access.Admins},
 }

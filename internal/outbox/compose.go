@@ -80,6 +80,12 @@ func (o *Outbox) compose(label, text, source, filename string) ([]chat.Outgoing,
 	}, nil
 }
 
+// Document returns a message that carries a text as a file.
+func (o *Outbox) Document(text, filename string) (chat.Outgoing, error) {
+	_, file, err := media.Spool(o.dir, strings.NewReader(text), filename)
+	return chat.Outgoing{Kind: chat.Document, Text: Labelled(o.Label(""), ""), File: file}, err
+}
+
 // QuoteOf points at m, with as much of its text as a phone shows in a quote.
 func QuoteOf(m chat.Message) *chat.Quote {
 	const shown = 300

@@ -2,7 +2,11 @@
 
 package proc
 
-import "os"
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+)
 
 // startedBy costs one system call at start-up. It cannot wait until it is
 // needed: an orphan is adopted, and nothing then tells it from a true child of
@@ -10,3 +14,8 @@ import "os"
 var startedBy = os.Getppid()
 
 func orphaned() bool { return os.Getppid() != startedBy }
+
+// Become replaces this process with a program. It returns only if that fails.
+func Become(program string, args []string) error {
+	return syscall.Exec(program, append([]string{filepath.Base(program)}, args...), os.Environ())
+}

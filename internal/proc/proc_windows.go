@@ -3,6 +3,7 @@ package proc
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -72,4 +73,16 @@ func commandLine(pid int) []string {
 	}
 	args, _ := windows.DecomposeCommandLine((*windows.NTUnicodeString)(buffer).String()) // nil if it is malformed
 	return args
+}
+
+// Become runs a program in this process's place, and exits as it does. It returns
+// only if the program cannot be started.
+func Become(program string, args []string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	os.Exit(cmd.ProcessState.ExitCode())
+	return nil
 }

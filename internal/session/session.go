@@ -19,6 +19,7 @@ import (
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/turn"
+	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
 
@@ -52,9 +53,11 @@ type Profile struct {
 type Saved struct {
 	Profile
 	Name    string
-	Written int64       // how far it has written its stream to its client
-	HookKey string      `json:",omitempty"` // set once a hook has spoken for it
-	Turns   []turn.Turn `json:"turnList,omitempty"`
+	Written int64        // how far it has written its stream to its client
+	HookKey string       `json:",omitempty"` // set once a hook has spoken for it
+	Turns   []turn.Turn  `json:"turnList,omitempty"`
+	Rules   []relay.Rule `json:",omitempty"` // those that an admin has said "always" to
+	TypedAt time.Time    `json:",omitzero"`  // the last prompt at the desk
 }
 
 // A Session is a client of the hub. Its slices are shared with the copies of other
@@ -112,17 +115,58 @@ func (s *Session) LiveTurns() []turn.Turn {
 	return slices.DeleteFunc(slices.Clone(s.Turns), func(t turn.Turn) bool { return !t.Live() })
 }
 
+// TurnOfTask returns the turn that left a background task running.
+func (s *Session) TurnOfTask(id string) (turn.Turn, bool) {
+	for _, t := range s.Turns {
+		if slices.Contains(t.Tasks, id) {
+			return t, true
+		}
+	}
+	return turn.Turn{}, false
+}
+
+// IsAtDesk reports whether only the desk has asked for the work in hand, or for that
+// of a subagent if one is given.
+func (s *Session) IsAtDesk(subagent string) bool {
+	turns := s.LiveTurns()
+	if t, found := s.TurnOfTask(subagent); found {
+		turns = []turn.Turn{t}
+	}
+	mayBePushed := s.Listening && s.TypedAt.IsZero()
+	return !mayBePushed && !slices.ContainsFunc(turns, func(t turn.Turn) bool { return !t.Chat.IsZero() })
+}
+
+// HasRule reports whether a rule stands, for the agent in a chat's thread.
+func (s *Session) HasRule(in chat.Address, rule relay.Rule) bool {
+	return slices.ContainsFunc(s.Rules, func(r relay.Rule) bool { return r.Key == rule.Key && r.IsFor(in) })
+}
+
+// DropRules ends the rules of a conversation that has ended.
+func (s *Session) DropRules(in chat.Address) {
+	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(r relay.Rule) bool { return r.IsFor(in) })
+}
+
+// IsAway reports whether the phone has taken over a session's desk.
+func (t *Table) IsAway(s *Session) bool {
+	return !t.Away.Chat.IsZero() && s.TypedAt.Before(t.Away.Since)
+}
+
 // A Table is the sessions at one moment, oldest first.
 type Table struct {
-	All []*Session
-	now time.Time
+	All  []*Session
+	Away store.Away
+	now  time.Time
 }
 
 // Load returns the last holder's sessions, so that their messages wait for them and
 // do not go to whichever attaches first.
 func Load(tx *store.Tx, now time.Time) (*Table, error) {
 	saved, err := store.Sessions[Saved](tx)
+	if err != nil {
+		return nil, err
+	}
 	t := &Table{now: now}
+	t.Away, err = tx.Away()
 	for _, s := range saved {
 		t.add(&Session{Saved: s, LastLife: now, stream: stream{acked: s.Written}})
 	}
@@ -136,7 +180,7 @@ func (t *Table) add(s *Session) {
 
 // Copy returns the table for a step to work on.
 func (t *Table) Copy(now time.Time) *Table {
-	next := &Table{All: make([]*Session, len(t.All)), now: now}
+	next := &Table{All: make([]*Session, len(t.All)), Away: t.Away, now: now}
 	for i, s := range t.All {
 		next.All[i] = new(*s)
 	}

@@ -13,8 +13,12 @@ import (
 	"whatsapp-channel/internal/ops"
 )
 
-// hookSeconds is a bound for Claude Code to keep. The hook keeps a shorter one itself.
-const hookSeconds = 5
+// Claude Code ends a hook after this long. The hook keeps a shorter bound itself,
+// except where it waits for a phone.
+const (
+	hookSeconds   = 5
+	answerSeconds = 7 * 24 * 60 * 60
+)
 
 // preAllowed returns the tools that setup lets Claude Code call without a prompt.
 func preAllowed() []string {
@@ -42,8 +46,11 @@ type hookEntry struct {
 	Timeout int      `json:"timeout"`
 }
 
-func (m Machine) hookEntry() hookEntry {
+func (m Machine) hookEntry(event string) hookEntry {
 	words := m.command("hook")
+	if event == "PermissionRequest" {
+		return hookEntry{"command", words[0], words[1:], answerSeconds}
+	}
 	return hookEntry{"command", words[0], words[1:], hookSeconds}
 }
 
@@ -64,7 +71,7 @@ func (m Machine) InstallHooks() *Change {
 	return m.addToSettings(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
-			"Add a hook, for progress on the phone and /stop: " + shellLine(m.command("hook")...),
+			"Add a hook, for prompts and progress on the phone, and /stop: " + shellLine(m.command("hook")...),
 			"It runs on " + strings.Join(claudecode.HookEvents, ", ") + ".",
 		},
 	}, edit)
@@ -84,7 +91,7 @@ func (m Machine) addToSettings(c *Change, edit func(*config.Document) error) *Ch
 func (m Machine) setHooks(settings *config.Document, on bool) error {
 	return settings.EditObject("hooks", func(hooks config.Node) error {
 		for _, event := range claudecode.HookEvents {
-			err := hooks.EditList(event, func(groups config.Node) error { return m.setHook(groups, on) })
+			err := hooks.EditList(event, func(groups config.Node) error { return m.setHook(groups, m.hookEntry(event), on) })
 			if err != nil {
 				return err
 			}
@@ -93,15 +100,15 @@ func (m Machine) setHooks(settings *config.Document, on bool) error {
 	})
 }
 
-func (m Machine) setHook(groups config.Node, on bool) error {
+func (m Machine) setHook(groups config.Node, want hookEntry, on bool) error {
 	if groups.Contains(func(group config.Node) bool { return !group.IsObject() }) {
 		return groups.Errorf("each hook must be an object in { }")
 	}
-	want, missing := m.hookEntry(), on
+	missing := on
 	stale := func(hook config.Node) bool {
 		var h hookEntry
 		_ = hook.Decode(&h) // a hook of another shape is not ours
-		if missing && h.Command == want.Command && slices.Equal(h.Args, want.Args) {
+		if missing && h.Command == want.Command && slices.Equal(h.Args, want.Args) && h.Timeout >= want.Timeout {
 			missing = false
 			return false
 		}

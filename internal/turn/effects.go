@@ -75,7 +75,13 @@ func without(list []string, item string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(other string) bool { return other == item })
 }
 
-func reportDialog(*Turn, Event, time.Time) []Effect {
+func wait(t *Turn, e Event, _ time.Time) []Effect {
+	t.Wants = e.Text
+	return nil
+}
+
+func reportDialog(t *Turn, _ Event, _ time.Time) []Effect {
+	t.Wants = "an answer in the terminal"
 	return []Effect{{Report, "Claude is waiting at a dialog that can only be answered in the terminal."}}
 }
 

@@ -40,6 +40,7 @@ type Turn struct {
 
 	// The rest changes with every tool call, and is not worth a write to the disk.
 	Doing   string `json:"-"`
+	Wants   string `json:"-"` // what it waits for
 	running []string
 	active  time.Time
 	warned  bool
@@ -60,7 +61,7 @@ const (
 	ToolEnded   Kind = "tool ended"
 	Wrote       Kind = "wrote"   // Text, between tool calls
 	Replied     Kind = "replied" // or reacted, in the turn's chat
-	Asked       Kind = "asked"   // a prompt went to a phone
+	Asked       Kind = "asked"   // Text says what for
 	Answered    Kind = "answered"
 	Blocked     Kind = "blocked" // at a dialog that only the terminal shows
 	StopAsked   Kind = "stop asked"
@@ -119,7 +120,7 @@ var transitions = []struct {
 }{
 	{over, []Kind{Prompted}, Working, begin},
 	{active, []Kind{Prompted, ToolStarted, ToolEnded, Answered}, Working, work},
-	{active, []Kind{Asked}, Waiting, nil},
+	{active, []Kind{Asked}, Waiting, wait},
 	{[]State{Working}, []Kind{Blocked}, Waiting, reportDialog},
 	{over, []Kind{StopAsked}, Stopping, begin},
 	{active, []Kind{StopAsked}, Stopping, nil},

@@ -207,6 +207,12 @@ func (s *Session) Wait() int {
 // output. fields add to the usual ones, or replace them.
 func (s *Session) Hook(event string, fields Args) string {
 	s.t.Helper()
+	return s.BeginHook(event, fields).succeed()
+}
+
+// BeginHook is Hook for one that may wait.
+func (s *Session) BeginHook(event string, fields Args) *Process {
+	s.t.Helper()
 	input := Args{
 		"hook_event_name": event, "session_id": s.ID, "cwd": s.Project,
 		"transcript_path": filepath.Join(s.w.Home, ".claude", s.ID+".jsonl"),
@@ -216,7 +222,7 @@ func (s *Session) Hook(event string, fields Args) string {
 	check(s.t, err)
 	cmd := s.w.Command("hook")
 	cmd.Dir, cmd.Env, cmd.Stdin = s.Project, s.w.Env(append(slices.Clip(s.env), "CLAUDE_PID="+strconv.Itoa(s.parent.Process.Pid))...), bytes.NewReader(data)
-	return s.w.launch(s.t, cmd).succeed()
+	return s.w.launch(s.t, cmd)
 }
 
 func (s *Session) await(what string, wait func(context.Context) error) {

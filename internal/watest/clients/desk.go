@@ -36,6 +36,9 @@ const (
 // it. Claude Code then refuses the channel, and no push reaches the model.
 const Unwrapped = "(unwrapped)"
 
+// Plain is Unwrapped, and without the channel's flag.
+const Plain = "(plain)"
+
 const (
 	// lookEvery paces waits on the screen and on the record of hooks.
 	lookEvery = 10 * time.Millisecond
@@ -84,7 +87,8 @@ func OpenDesk(t testing.TB, w *watest.World, claude Client, project string, args
 	d.check(os.MkdirAll(d.Project, 0o700))
 	server := d.skipFirstRun()
 
-	if i := slices.Index(args, Unwrapped); i >= 0 {
+	isPlain := slices.Contains(args, Plain)
+	if i := max(slices.Index(args, Unwrapped), slices.Index(args, Plain)); i >= 0 {
 		args = slices.Concat(args[:i], args[i+1:])
 	} else {
 		args = slices.Concat(args, []string{"--mcp-config", encode(d.wrap(server, scratch))})
@@ -93,7 +97,11 @@ func OpenDesk(t testing.TB, w *watest.World, claude Client, project string, args
 		args = append(args, "--permission-mode", "manual")
 	}
 	settings := object{"hooks": recorder(d.hookFile), "skipDangerousModePermissionPrompt": true}
-	d.cmd = claude.Command(append(args, "--settings", encode(settings), "--dangerously-load-development-channels", "server:whatsapp")...)
+	args = append(args, "--settings", encode(settings))
+	d.cmd = w.Command(append([]string{"claude"}, args...)...) // it becomes the one on the World's PATH
+	if isPlain {
+		d.cmd = claude.Command(args...)
+	}
 	d.cmd.Dir = d.Project
 	// Without IS_SANDBOX, root may not bypass permissions.
 	d.cmd.Env = w.Env("TERM=xterm-256color", "IS_SANDBOX=1", "XDG_RUNTIME_DIR="+w.Temp)

@@ -26,3 +26,12 @@ CREATE INDEX deliveries_listed ON deliveries (seen_by) WHERE seen_by != '';
 
 -- Who was in the chat when an admin was shown the draft, as JSON.
 ALTER TABLE outbox ADD COLUMN people TEXT;
+
+ALTER TABLE prompts ADD COLUMN other_call TEXT;
+CREATE INDEX prompts_other_call ON prompts (other_call);
+
+-- The chat that has sent /away, if one has.
+CREATE TABLE away (
+    chat  INTEGER PRIMARY KEY REFERENCES peers(id) ON DELETE CASCADE,
+    since INTEGER NOT NULL
+);
