@@ -51,6 +51,12 @@ func TestAgentNeedsOneAnswerForACommandThatItRepeats(t *testing.T) {
 		wantEqual(t, textOf(w.shop, "tally"), strings.Repeat("x\n", 13))
 		w.order("/status", "Always allowed: exactly the command")
 
+		if w.kind == clients.Claude { // its shell stays where a command has left it
+			w.put("shop/back/README", "the back room")
+			w.play(clients.Use("Bash", watest.Args{"command": "cd back"}), count, clients.Say("Not there."))
+			w.order("no "+codeIn(t, w.Admin.WaitFor("Reply").Text), "Not there.")
+		}
+
 		w.order("/new", "new thread")
 		w.play(count, clients.Say("I left it."))
 		w.Admin.Send("no " + codeIn(t, w.Admin.WaitFor("echo x").Text) + " count plums instead")

@@ -51,6 +51,7 @@ func (s *deskScene) tapeHooks() {
 		if head, _, found := strings.Cut(hook.Prompt, "</task-id>"); found {
 			hook.Prompt = head + "</task-id>"
 		}
+		hook.Folder = ""
 		if hook.Transcript != "" {
 			hook.Transcript = "transcript.jsonl"
 		}

@@ -67,8 +67,9 @@ func (r *Relay) hearOther(tx *store.Tx, in store.Peer, m chat.Message, role chat
 	return Answer{Taken: true}, r.out.Say(tx, in, store.Private, howToAnswer(meant))
 }
 
-// IsAnswer reports whether an admin's message answers a prompt by its code, or nearly does.
-func IsAnswer(tx *store.Tx, m chat.Message, role chat.Role) (bool, error) {
+// IsAnswer reports whether an admin's message answers a prompt by its code. In a chat
+// of admins, a near miss counts too, and so does what is typed soon after a question.
+func (r *Relay) IsAnswer(tx *store.Tx, in store.Peer, m chat.Message, role chat.Role) (bool, error) {
 	if role != chat.Admin || m.Kind != chat.Text || m.Forwarded {
 		return false, nil
 	}
@@ -76,6 +77,12 @@ func IsAnswer(tx *store.Tx, m chat.Message, role chat.Role) (bool, error) {
 		if _, found, err := tx.PromptByCode(code, m.Time); found || err != nil {
 			return found, err
 		}
+	}
+	if audience, err := r.out.Audience(tx, in); audience != access.Admins {
+		return false, err
+	}
+	if p, _, _, err := pollFor(tx, in, m); p.Kind == AdminPoll && m.Time.Sub(p.AskedAt) < recentPrompt || err != nil {
+		return err == nil, err
 	}
 	meant, err := nearlyAnswered(tx, m)
 	return meant != nil, err

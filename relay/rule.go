@@ -16,16 +16,17 @@ import (
 // A Rule is what "always" allows. We keep and match rules ourselves, so none is ever
 // applied that a prompt has not spelt out.
 type Rule struct {
-	Key    string       `json:"key"`             // the same for exactly the calls that it covers
-	Text   string       `json:"text"`            // completes "allows …"
-	Thread chat.Address `json:"thread,omitzero"` // for the agent, the chat whose thread it is for
+	Key          string       `json:"key"`                    // the same for exactly the calls that it covers
+	Text         string       `json:"text"`                   // completes "allows …"
+	Thread       chat.Address `json:"thread,omitzero"`        // for the agent, the chat whose thread it is for
+	Conversation string       `json:"conversation,omitempty"` // it ends with that
 }
 
 // IsFor reports whether the rule is for a chat's thread, or with no chat for a session.
 func (r Rule) IsFor(in chat.Address) bool { return r.Thread == in || r.Thread.Is(in) }
 
 // Rule returns the narrowest useful rule that covers a call in a project, or the zero
-// Rule if that would be broad: a command only as it stands, one file, one site.
+// Rule if that would be broad: a command only as it stands and where it runs, one file, one site.
 func (c ToolCall) Rule(project string) Rule {
 	f := fieldsOf(string(c.Input))
 	switch {
@@ -34,7 +35,7 @@ func (c ToolCall) Rule(project string) Rule {
 		for _, name := range []string{"description", "reason", "timeout"} { // these change nothing that runs
 			delete(f, name)
 		}
-		return newRule("exactly the command "+Inline(Mask(f["command"]), 60), c.Tool, f)
+		return newRule("exactly the command "+Inline(Mask(f["command"]), 60), c.Tool, f, c.Folder)
 	case c.Tool == "Edit" || c.Tool == "Write":
 		if name, ok := plainFileIn(project, f["file_path"]); ok {
 			return newRule("changes to "+Inline(name, 60), "Edit", name)

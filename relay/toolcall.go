@@ -17,8 +17,9 @@ type ToolCall struct {
 	// Preview is the input as the channel gives it: see preview.go.
 	Preview string `json:"preview,omitempty"`
 	// Input is the exact input, where a hook or an agent has given it.
-	Input json.RawMessage `json:"input,omitempty"`
-	UseID string          `json:"useId,omitempty"` // the hook's id for the call
+	Input  json.RawMessage `json:"input,omitempty"`
+	UseID  string          `json:"useId,omitempty"`  // the hook's id for the call
+	Folder string          `json:"folder,omitempty"` // where it would run, if its input does not say
 	// Subagent is set for a subagent's call, which may outlast the turn.
 	Subagent string `json:"subagent,omitempty"`
 	// Offered is the rule that "always" would set.

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -134,7 +133,7 @@ var errThreadGone = errors.New("the thread no longer exists")
 type supervisor interface {
 	began(thread string) error
 	report(ctx context.Context, e turn.Event)
-	decide(ctx context.Context, tool string, input json.RawMessage) relay.Decision
+	decide(ctx context.Context, call relay.ToolCall) relay.Decision
 }
 
 // unanswered is the decision on a call that no admin has decided.
@@ -143,9 +142,9 @@ var unanswered = relay.Decision{Behavior: "deny", Message: "No admin allowed thi
 // unattended supervises a turn that nobody is there for: it allows nothing.
 type unattended struct{}
 
-func (unattended) began(string) error                                             { return nil }
-func (unattended) report(context.Context, turn.Event)                             {}
-func (unattended) decide(context.Context, string, json.RawMessage) relay.Decision { return unanswered }
+func (unattended) began(string) error                                    { return nil }
+func (unattended) report(context.Context, turn.Event)                    {}
+func (unattended) decide(context.Context, relay.ToolCall) relay.Decision { return unanswered }
 
 func (b *Backend) start(ctx context.Context, spec childSpec) (child, error) {
 	if b.Name == codexName {

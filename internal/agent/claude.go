@@ -17,6 +17,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
+	"whatsapp-channel/relay"
 )
 
 // versionTime allows for a launcher that first has to fetch the program.
@@ -138,6 +139,9 @@ func (c claude) compact(ctx context.Context) error {
 func (c claude) turn(ctx context.Context, text string, literal bool, s supervisor) (answer string, err error) {
 	var open requests
 	defer open.withdrawAll()
+	var lastHook struct {
+		Folder string `json:"cwd"`
+	}
 	id, steps := newUUID(), newSteps(s)
 	heard := !literal // until our message is echoed, a result belongs to something else
 	c.send(object{"type": "user", "uuid": id, "client_composed": literal, "message": object{"role": "user", "content": text}})
@@ -167,7 +171,11 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 				}
 			}
 		case "control_request":
-			open.open(ctx, line.RequestID, func(ctx context.Context) { c.respond(ctx, line, s) })
+			if line.Request.Subtype == "hook_callback" {
+				_ = json.Unmarshal(line.Request.Input, &lastHook) // the guard refuses what does not fit
+			}
+			folder := lastHook.Folder // a request for permission does not say where the shell has got to
+			open.open(ctx, line.RequestID, func(ctx context.Context) { c.respond(ctx, line, folder, s) })
 		case "control_response":
 			if line.Response.RequestID == guardID && line.Response.Error != "" {
 				return true, errors.New("claude would not let its tool calls be checked: " + line.Response.Error)
@@ -196,7 +204,7 @@ func (line claudeLine) failure() error {
 	return errors.New(text)
 }
 
-func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
+func (c claude) respond(ctx context.Context, line claudeLine, folder string, s supervisor) {
 	response := object{"request_id": line.RequestID, "subtype": "success"}
 	request := line.Request
 	switch {
@@ -205,7 +213,7 @@ func (c claude) respond(ctx context.Context, line claudeLine, s supervisor) {
 	case request.Subtype != "can_use_tool":
 		response["subtype"], response["error"] = "error", "not supported over WhatsApp"
 	default:
-		response["response"] = s.decide(ctx, request.Tool, request.Input)
+		response["response"] = s.decide(ctx, relay.ToolCall{Tool: request.Tool, Input: request.Input, Folder: folder})
 	}
 	if ctx.Err() == nil {
 		c.send(object{"type": "control_response", "response": response})

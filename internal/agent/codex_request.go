@@ -91,7 +91,7 @@ func decision(line codexLine, running map[string]codexItem, tell func(reason str
 			if tool == "" {
 				return no
 			}
-			decided := s.decide(ctx, tool, input)
+			decided := s.decide(ctx, relay.ToolCall{Tool: tool, Input: input})
 			if decided.Allowed() {
 				return yes
 			}
@@ -147,7 +147,7 @@ func (r codexRequest) answer(ctx context.Context, s supervisor) object {
 		}
 		asked := config.Encode(object{"questions": []object{{"question": q.Question, "options": q.Options}}})
 		var answered struct{ Answers map[string]string }
-		if json.Unmarshal(s.decide(ctx, relay.QuestionTool, asked).UpdatedInput, &answered) == nil {
+		if json.Unmarshal(s.decide(ctx, relay.ToolCall{Tool: relay.QuestionTool, Input: asked}).UpdatedInput, &answered) == nil {
 			answers[q.ID] = object{"answers": []string{answered.Answers[q.Question]}}
 		}
 	}

@@ -147,17 +147,16 @@ func (t *chatTurn) report(ctx context.Context, e turn.Event) {
 	t.callOrLog(ctx, ops.Report, ops.TurnArgs{Chat: t.from.Chat, Event: e})
 }
 
-func (t *chatTurn) decide(ctx context.Context, tool string, input json.RawMessage) relay.Decision {
-	call := relay.ToolCall{Tool: tool, Input: input}
+func (t *chatTurn) decide(ctx context.Context, call relay.ToolCall) relay.Decision {
 	if t.role != chat.Admin {
 		return unanswered
 	}
-	if needsNoApproval(t.from.Chat, tool, input) {
+	if needsNoApproval(t.from.Chat, call.Tool, call.Input) {
 		return relay.Allow(call)
 	}
 	decision, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: call})
 	if err != nil && ctx.Err() == nil {
-		t.log.Warn("a permission request was not relayed", "tool", tool, "err", err)
+		t.log.Warn("a permission request was not relayed", "tool", call.Tool, "err", err)
 	}
 	if decision.Behavior == "" {
 		return unanswered

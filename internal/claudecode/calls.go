@@ -18,6 +18,11 @@ type Calls []Hook
 func (calls Calls) After(hook Hook) Calls {
 	switch hook.Event {
 	case "PreToolUse", "PermissionRequest":
+		hook.asked = hook.Event == "PermissionRequest"
+		if i := calls.indexOf(hook); i >= 0 && hook.asked {
+			calls = slices.Clone(calls)
+			calls[i].asked = true
+		}
 		if !hook.Denied && !slices.ContainsFunc(calls, hook.isSameCall) {
 			return append(slices.Clip(calls[max(0, len(calls)+1-mostRunning):]), hook)
 		}
@@ -53,15 +58,27 @@ func (calls Calls) Has(call relay.ToolCall) bool {
 	return slices.ContainsFunc(calls, func(hook Hook) bool { return hook.Is(call) })
 }
 
-// UseIDOf returns the id of the call that a PermissionRequest is about: the latest
-// like it. It is empty if that call's PreToolUse went unheard.
+// UseIDOf returns the id of the call that a PermissionRequest is about. It is empty if
+// that call's PreToolUse went unheard.
 func (calls Calls) UseIDOf(request Hook) string {
-	for _, hook := range slices.Backward(calls) {
-		if hook.isSameCall(request) {
-			return hook.UseID
-		}
+	if i := calls.indexOf(request); i >= 0 {
+		return calls[i].UseID
 	}
 	return ""
+}
+
+// indexOf finds the oldest like call that has not been asked about, else the latest:
+// a hook that is installed twice asks twice.
+func (calls Calls) indexOf(request Hook) int {
+	found := -1
+	for i, hook := range calls {
+		if hook.isSameCall(request) {
+			if found = i; !hook.asked {
+				break
+			}
+		}
+	}
+	return found
 }
 
 // Identify adds to the channel's request what the hooks know of its call. If several
@@ -69,7 +86,8 @@ func (calls Calls) UseIDOf(request Hook) string {
 func (calls Calls) Identify(call relay.ToolCall) (_ relay.ToolCall, ok bool) {
 	like := calls.Without(func(hook Hook) bool { return !hook.Is(call) })
 	if len(like) == 1 {
-		call.UseID, call.Input, call.Subagent = like[0].UseID, like[0].Input, like[0].Subagent
+		call.UseID, call.Input = like[0].UseID, like[0].Input
+		call.Folder, call.Subagent = like[0].Folder, like[0].Subagent
 	}
 	return call, len(like) <= 1
 }

@@ -27,3 +27,14 @@ func shell(useID, command string) Hook {
 	input, _ := json.Marshal(map[string]string{"command": command})
 	return Hook{Event: "PreToolUse", Tool: "Bash", UseID: useID, Input: input}
 }
+
+func TestLikeCallsAreAskedAboutInTurn(t *testing.T) {
+	calls, request := Calls{shell("1", "make"), shell("2", "make")}, shell("", "make")
+	request.Event = "PermissionRequest"
+	for _, want := range []string{"1", "2", "2"} {
+		if got := calls.UseIDOf(request); got != want {
+			t.Errorf("the request is about %q, want %q", got, want)
+		}
+		calls = calls.After(request)
+	}
+}

@@ -79,6 +79,9 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 	case "SessionStart":
 		err = beginConversation(dir, hook)
 	case "UserPromptSubmit":
+		if note, _ := os.ReadFile(hook.Conversation.file(dir, outsiderSuffix)); string(note) == turnOver && hook.Task == "" {
+			hook.Conversation.ForgetOutsider(dir)
+		}
 		// A push can wait in Claude Code past the end of a turn, or past /clear.
 		for _, push := range hook.Pushes {
 			if push["role"] != string(chat.Guest) {
@@ -115,8 +118,12 @@ func endTurn(dir config.Dir, hook Hook) error {
 	if hook.Event == "Stop" { // the others do not say what is left running
 		_ = os.Remove(c.file(dir, busySuffix)) // there is seldom one
 	}
-	if !exists(c.file(dir, busySuffix)) {
-		c.EndTurn(dir)
+	if exists(c.file(dir, busySuffix)) {
+		return nil
+	}
+	c.EndTurn(dir)
+	if c.HasOutsider(dir) {
+		return writeNote(c.file(dir, outsiderSuffix), turnOver)
 	}
 	return nil
 }
@@ -124,7 +131,7 @@ func endTurn(dir config.Dir, hook Hook) error {
 // NoteOutsider records that a tool is about to show the conversation the words of
 // someone who is no admin. Standing rules do not count for the rest of that turn.
 func (c Conversation) NoteOutsider(dir config.Dir) error {
-	if c == "" || c.HasOutsider(dir) {
+	if note, err := os.ReadFile(c.file(dir, outsiderSuffix)); c == "" || err == nil && string(note) != turnOver {
 		return nil
 	}
 	return writeNote(c.file(dir, outsiderSuffix), "")
@@ -133,10 +140,18 @@ func (c Conversation) NoteOutsider(dir config.Dir) error {
 // HasOutsider reports whether that has happened in the present turn.
 func (c Conversation) HasOutsider(dir config.Dir) bool { return exists(c.file(dir, outsiderSuffix)) }
 
-// EndTurn forgets a trusted chat's guest, and any outsider.
+// turnOver marks the note of an outsider for removal at the next prompt. Until then,
+// another hook may have the turn go on.
+const turnOver = "over"
+
+// ForgetOutsider lets standing rules count again.
+func (c Conversation) ForgetOutsider(dir config.Dir) {
+	_ = os.Remove(c.file(dir, outsiderSuffix)) // there is seldom one
+}
+
+// EndTurn forgets a trusted chat's guest.
 func (c Conversation) EndTurn(dir config.Dir) {
 	_ = os.Remove(c.file(dir, trustedSuffix)) // there is seldom one
-	_ = os.Remove(c.file(dir, outsiderSuffix))
 }
 
 // beginConversation notes a process's new conversation, which takes over the guest

@@ -33,6 +33,7 @@ type Hook struct {
 	Conversation Conversation    `json:"session_id,omitempty"`
 	PromptID     string          `json:"prompt_id,omitempty"`
 	Transcript   string          `json:"transcript_path,omitempty"`
+	Folder       string          `json:"cwd,omitempty"`
 	Subagent     string          `json:"agent_id,omitempty"`
 	Source       string          `json:"source,omitempty"`
 	Reason       string          `json:"reason,omitempty"`
@@ -50,6 +51,8 @@ type Hook struct {
 	Pushes []Push `json:"pushes,omitempty"` // those that a prompt is made of
 	Task   string `json:"task,omitempty"`   // the one whose result a prompt is
 	Denied bool   `json:"denied,omitempty"` // this call was denied for /stop
+
+	asked bool // among Calls: a PermissionRequest has been about it
 }
 
 // A Task is a command or subagent that runs in the background.

@@ -47,7 +47,7 @@ func (st *step) isForClaude(in store.Peer, m chat.Message, role chat.Role) (bool
 	if orderIn(m, role) != nil {
 		return true, nil
 	}
-	if isAnswer, err := relay.IsAnswer(st.tx, m, role); isAnswer || err != nil {
+	if isAnswer, err := st.relay.IsAnswer(st.tx, in, m, role); isAnswer || err != nil {
 		return isAnswer, err
 	}
 	route, err := st.tx.Route(in.Key)

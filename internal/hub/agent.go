@@ -33,7 +33,7 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 			}
 			return nil
 		}
-		c.Stretch(st.dir).EndTurn(st.dir)
+		c.TurnNotes(st.dir).ForgetOutsider(st.dir)
 		if e.Role == chat.Admin { // what follows belongs with it, whichever session opens meanwhile
 			err = st.noteSpeaker(s, in, false)
 		}

@@ -90,7 +90,7 @@ func (st *step) follow(s *session.Session, hook claudecode.Hook) error {
 	s.LastHook = hook
 	switch {
 	case e.Kind == turn.Prompted && last.Tool != "" && last.PromptID != hook.PromptID: // an end went unheard
-		if err := st.endStretch(s, turn.Event{Kind: turn.Interrupted}); err != nil {
+		if err := st.endTurns(s, turn.Event{Kind: turn.Interrupted}); err != nil {
 			return err
 		}
 		fallthrough
@@ -103,7 +103,7 @@ func (st *step) follow(s *session.Session, hook claudecode.Hook) error {
 		return err
 	}
 	if e.Kind.Ends() {
-		return st.endStretch(s, e)
+		return st.endTurns(s, e)
 	}
 	return st.applyAll(s, e, nil)
 }
@@ -111,6 +111,11 @@ func (st *step) follow(s *session.Session, hook claudecode.Hook) error {
 // prompted begins or feeds the turns that a prompt is for: those of the chats whose
 // pushes it holds, that of the background task whose result it is, or the desk's.
 func (st *step) prompted(s *session.Session, hook claudecode.Hook, e turn.Event) error {
+	if hook.Task != "" {
+		if err := st.dropCalls(s, func(subagent string) bool { return subagent == hook.Task }); err != nil {
+			return err
+		}
+	}
 	if err := st.applyAll(s, turn.Event{Kind: turn.Superseded}, nil); err != nil {
 		return err
 	}
@@ -166,15 +171,20 @@ func (st *step) beginTurns(s *session.Session, pushes []store.Delivery) error {
 	return nil
 }
 
-// endStretch ends all of a desk session's turns, and the prompts that they have
-// left open. A subagent may work on in the background, and still wants its answer.
-func (st *step) endStretch(s *session.Session, e turn.Event) error {
+// endTurns ends all of a desk session's turns, and the prompts that they have left
+// open. A subagent may work on in the background, and still wants its answer.
+func (st *step) endTurns(s *session.Session, e turn.Event) error {
+	knowsTasks := e.Kind == turn.Finished || e.Kind == turn.Continued
+	err := st.dropCalls(s, func(subagent string) bool { return subagent == "" || knowsTasks && !slices.Contains(e.Tasks, subagent) })
 	for _, t := range s.Turns { // a task belongs to the turn that first left it running
 		e.Tasks = slices.DeleteFunc(e.Tasks, func(task string) bool { return slices.Contains(t.Tasks, task) })
 	}
-	s.Calls = s.Calls.Without(func(hook claudecode.Hook) bool { return hook.Subagent == "" })
-	if err := st.relay.ClosePermissions(st.tx, s.ID, func(call relay.ToolCall) bool { return call.Subagent == "" }); err != nil {
-		return err
-	}
-	return st.applyAll(s, e, nil)
+	return errors.Join(err, st.applyAll(s, e, nil))
+}
+
+// dropCalls forgets the calls of whoever has ended, and closes their prompts. The
+// main conversation is the subagent "".
+func (st *step) dropCalls(s *session.Session, hasEnded func(subagent string) bool) error {
+	s.Calls = s.Calls.Without(func(hook claudecode.Hook) bool { return hasEnded(hook.Subagent) })
+	return st.relay.ClosePermissions(st.tx, s.ID, func(call relay.ToolCall) bool { return hasEnded(call.Subagent) })
 }

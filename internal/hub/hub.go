@@ -224,9 +224,9 @@ type Caller struct {
 	Shown   int64              `json:"-"` // the last event that the session had begun to write when it called
 }
 
-// Stretch returns the name under which notes on the caller's present turn are kept.
+// TurnNotes returns the name under which notes on the caller's present turn are kept.
 // Codex has no conversation that a child's server could name.
-func (c Caller) Stretch(dir config.Dir) claudecode.Conversation {
+func (c Caller) TurnNotes(dir config.Dir) claudecode.Conversation {
 	if !c.Chat.IsZero() {
 		return claudecode.Conversation("agent-" + cmp.Or(c.Chat.LID, c.Chat.JID))
 	}

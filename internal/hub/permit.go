@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -38,7 +39,7 @@ type request struct {
 
 // PermitHook is Permit for a PermissionRequest hook.
 func (h *Hub) PermitHook(ctx context.Context, c Caller, hook claudecode.Hook) (relay.Decision, error) {
-	call := relay.ToolCall{Tool: hook.Tool, Input: hook.Input, UseID: hook.UseID, Subagent: hook.Subagent}
+	call := relay.ToolCall{Tool: hook.Tool, Input: hook.Input, UseID: hook.UseID, Folder: hook.Folder, Subagent: hook.Subagent}
 	return h.decide(ctx, request{Caller: c, call: call, hook: &hook})
 }
 
@@ -96,7 +97,10 @@ func (st *step) register(r *request) (stands bool, _ error) {
 		if s = st.sessions.OfHook(*r.hook); s == nil {
 			return false, errNoSession
 		}
-		s.Calls = s.Calls.After(*r.hook) // a new holder has not heard of it
+		r.call.UseID = cmp.Or(r.call.UseID, s.Calls.UseIDOf(*r.hook)) // the hook may not have waited to be told
+		if !s.Calls.Has(r.call) {                                     // a new holder has not heard of it
+			s.Calls = s.Calls.After(*r.hook)
+		}
 		r.Session, r.Project, r.Process = s.ID, s.Project, claudecode.Process{First: r.hook.Conversation}
 	case s == nil:
 		return false, chat.Unavailable.Errorf("only a session can ask for permission")
@@ -113,9 +117,9 @@ func (st *step) register(r *request) (stands bool, _ error) {
 			r.call.GuestEnds = guest.Until("/new")
 		}
 	} else if rule := r.call.Rule(r.Project); rule.Key != "" {
-		rule.Thread = r.Chat
+		rule.Thread, rule.Conversation = r.Chat, string(conversation)
 		r.call.Offered = rule
-		stands = s.HasRule(r.Chat, rule) && !r.Stretch(st.dir).HasOutsider(st.dir)
+		stands = s.HasRule(rule) && !r.TurnNotes(st.dir).HasOutsider(st.dir)
 	}
 	if stands {
 		st.log.Info("allowed by a standing rule", "session", s.Name, "tool", r.call.Tool)

@@ -1,8 +1,11 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,7 +59,7 @@ func (c *client) ask(call Hook) verdict {
 
 // askAgain is the waiting hook's call alone, as it comes to a new holder.
 func (c *client) askAgain(call Hook) verdict {
-	call.Event, call.Conversation, call.PID = "PermissionRequest", c.Process.First, c.Process.PIDs[0]
+	call.Event, call.Conversation, call.PID = "PermissionRequest", cmp.Or(call.Conversation, c.Process.First), c.Process.PIDs[0]
 	return c.sc.request(func(ctx context.Context, h *Hub) (relay.Decision, error) {
 		return h.PermitHook(ctx, Caller{Call: "hook/" + call.UseID}, call)
 	})
@@ -179,10 +182,24 @@ func TestAStandingRuleAndItsEnds(t *testing.T) {
 		sc.wantTold(admin, "Always allowed: exactly the command make")
 		wantAsked(shop, "2", "make; rm -rf .")
 		wantAsked(blog, "3", "make")
+		for _, change := range []func(*Hook){func(h *Hook) { h.Folder = "/elsewhere" }, func(h *Hook) { h.Conversation = "another" }} {
+			call := shell("PreToolUse", rand.Text(), "make")
+			change(&call)
+			v := shop.ask(call)
+			sc.answer("no " + sc.wantPrompt("make"))
+			sc.wantVerdict(v, deny)
+		}
 
 		sc.must(shop.Process.First.NoteOutsider(sc.dir))
+		guard := func(hook Hook) {
+			hook.Conversation = shop.Process.First
+			_, _, err := claudecode.Guard(sc.dir, hook)
+			sc.must(err)
+		}
+		guard(submitted("this joins the turn"))
+		guard(finished("and another hook has it go on"))
 		wantAsked(shop, "4", "make")
-		shop.Process.First.EndTurn(sc.dir)
+		guard(submitted("a new turn"))
 		sc.wantVerdict(shop.ask(shell("PreToolUse", "5", "make")), allow)
 
 		sc.must(shop.Process.First.NoteGuest(sc.dir, claudecode.Guest{Name: "Eve", Trusted: true}))
@@ -269,8 +286,11 @@ func TestASubagentsHookWaitsOnlyIfAPhoneIsAsked(t *testing.T) {
 		sc.write(admin, "/away")
 		sc.told(admin)
 		call.UseID = "again"
-		sc.wantVerdict(shop.ask(call), open)
+		asked := shop.ask(call)
 		sc.wantPrompt("make")
+		shop.hook(submitted("<task-notification><task-id>one</task-id>"))
+		sc.wantTold(admin, relay.AnsweredAtDesk)
+		sc.wantVerdict(asked, undecided)
 	})
 }
 
@@ -343,5 +363,35 @@ func TestQuestionsAreAskedOneAfterAnother(t *testing.T) {
 		if got := string(sc.wantVerdict(v, allow).UpdatedInput); !strings.Contains(got, `"answers":{"Extras?":"Milk, Sugar","Name?":"Cy","Size?":"Small"}`) {
 			t.Errorf("the tool gets %s", got)
 		}
+	})
+}
+
+func TestOnAPersonalNumberOnlyAnAnswerInTimeIsHeard(t *testing.T) {
+	play(t, func(sc *scene) {
+		sc.setAccess(`{"selfChat": true, "requireMention": true}`)
+		mine := func(m *chat.Message) { m.FromMe = true }
+		shop := sc.open("shop", withoutFlag)
+		sc.write(account, "/away", mine)
+		question := Hook{Event: "PreToolUse", UseID: "1", Tool: relay.QuestionTool, Input: []byte(`{"questions": [{"question": "Name?"}]}`)}
+		v := shop.ask(question)
+		sc.write(account, "Cy", mine)
+		sc.wantVerdict(v, allow)
+		question.UseID = "2"
+		v = shop.ask(question)
+		sc.leap(time.Hour)
+		sc.write(account, "buy a present", mine)
+		sc.wantVerdict(v, open)
+	})
+}
+
+func TestAnOkInAGroupWithGuestsIsNotForClaude(t *testing.T) {
+	play(t, func(sc *scene) {
+		sc.setAccess(fmt.Sprintf(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": [%q], "requireMention": true}`, team.JID))
+		sc.join(team, admin, guest)
+		shop := sc.open("shop")
+		shop.permit("abcde", "make")
+		sc.write(admin, "ok", inTeam)
+		shop.want()
+		sc.wantTold(team)
 	})
 }

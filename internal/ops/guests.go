@@ -13,7 +13,7 @@ import (
 func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
 	byOutsider := func(m store.Message) bool { return !c.policy.IsSelf(m.Sender) && !c.policy.IsAdminChat(m.Sender) }
 	if slices.ContainsFunc(messages, byOutsider) {
-		if err := c.Stretch(c.Dir).NoteOutsider(c.Dir); err != nil {
+		if err := c.TurnNotes(c.Dir).NoteOutsider(c.Dir); err != nil {
 			return err
 		}
 	}

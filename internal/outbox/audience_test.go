@@ -14,8 +14,8 @@ func TestWhoHearsWhat(t *testing.T) {
 	hearers := map[store.Purpose][]chat.Address{
 		store.Private:     {admin},
 		store.Detail:      {admin},
-		store.AwayLine: {admin},
-		store.Files: {admin},
+		store.AwayLine:    {admin},
+		store.Files:       {admin},
 		store.Reply:       {admin, partner},
 		store.Progress:    {admin, partner},
 		store.GuestAnswer: {admin, partner, guest},

@@ -136,9 +136,11 @@ func (s *Session) IsAtDesk(subagent string) bool {
 	return !mayBePushed && !slices.ContainsFunc(turns, func(t turn.Turn) bool { return !t.Chat.IsZero() })
 }
 
-// HasRule reports whether a rule stands, for the agent in a chat's thread.
-func (s *Session) HasRule(in chat.Address, rule relay.Rule) bool {
-	return slices.ContainsFunc(s.Rules, func(r relay.Rule) bool { return r.Key == rule.Key && r.IsFor(in) })
+// HasRule reports whether a rule stands.
+func (s *Session) HasRule(rule relay.Rule) bool {
+	return slices.ContainsFunc(s.Rules, func(r relay.Rule) bool {
+		return r.Key == rule.Key && r.Conversation == rule.Conversation && r.IsFor(rule.Thread)
+	})
 }
 
 // DropRules ends the rules of a conversation that has ended.
