@@ -52,7 +52,7 @@ type Hook struct {
 	Task   string `json:"task,omitempty"`   // the one whose result a prompt is
 	Denied bool   `json:"denied,omitempty"` // this call was denied for /stop
 
-	asked bool // among Calls: a PermissionRequest has been about it
+	asked bool `json:"-"` // among Calls: a PermissionRequest has been about it
 }
 
 // A Task is a command or subagent that runs in the background.
