@@ -131,6 +131,8 @@ func (a *Agent) dispatch(ctx context.Context, e session.Event) {
 		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.claim(ctx, e) })
 	case e.Kind != session.Command:
 		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.answer(ctx, e) })
+	case name == "diff" && e.Role == chat.Admin:
+		go a.sendDiff(ctx, e)
 	case name != "stop" && name != "status":
 		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.runCommand(ctx, e) })
 	case e.Role == chat.Admin: // these two cannot wait for the turn

@@ -36,6 +36,7 @@ func commands() []command {
 		{"sessions", "/sessions: the sessions that can take messages", (*step).listSessions, 0},
 		{"use", "/use NAME: tie this chat to one; /use alone unties it", (*step).use, 0},
 		{"stop", "/stop: end the running turn", (*step).stop, 0},
+		{"diff", "/diff: the project's uncommitted changes", (*step).diff, 0},
 		{"away", "/away: bring work begun at the desk to this chat; /back ends that", (*step).away, adminsOnly},
 		{"back", "", (*step).back, 0},
 		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen, 0},
@@ -58,6 +59,7 @@ type order struct {
 	command
 	argument string
 	in       store.Peer
+	sender   chat.Address
 	route    store.Route
 	to       *session.Session // where the chat's next message would go, if anywhere
 	d        store.Delivery
@@ -93,7 +95,7 @@ func (st *step) obey(o *order, sender chat.Address) (err error) {
 	if o.route, err = st.tx.Route(o.in.Key); err != nil {
 		return err
 	}
-	o.to = st.sessions.Choose(session.Wanted{Route: o.route})
+	o.sender, o.to = sender, st.sessions.Choose(session.Wanted{Route: o.route})
 	audience, err := st.Outbox.Audience(st.tx, o.in)
 	var answer string
 	switch {
@@ -121,15 +123,21 @@ func (st *step) obey(o *order, sender chat.Address) (err error) {
 
 // answerCommand answers in a chat of admins, and for any other in the sender's own.
 func (st *step) answerCommand(in store.Peer, sender chat.Address, text string) error {
-	audience, err := st.Outbox.Audience(st.tx, in)
-	if err == nil && audience != access.Admins {
-		text = "About " + relay.Identify(in) + ":\n" + text
-		in, err = st.tx.PeerAt(sender)
-	}
-	if err != nil {
+	to, err := st.answerChat(in, sender)
+	if err != nil || text == "" {
 		return err
 	}
-	return st.Outbox.Say(st.tx, in, store.Private, text)
+	if to.Key != in.Key {
+		text = "About " + relay.Identify(in) + ":\n" + text
+	}
+	return st.Outbox.Say(st.tx, to, store.Private, text)
+}
+
+func (st *step) answerChat(in store.Peer, sender chat.Address) (store.Peer, error) {
+	if audience, err := st.Outbox.Audience(st.tx, in); audience == access.Admins || err != nil {
+		return in, err
+	}
+	return st.tx.PeerAt(sender)
 }
 
 func (st *step) help(o *order) (string, error) {

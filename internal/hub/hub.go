@@ -52,6 +52,7 @@ type Hub struct {
 	typing  *worker.Typing
 	log     *slog.Logger
 	reports chan report
+	diffs   chan diffOrder
 	stepped store.Signal // a step has committed
 
 	mu        sync.Mutex     // held for each step; it guards all below
@@ -73,7 +74,8 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 	h := &Hub{
 		Outbox: out, Backfill: worker.NewBackfill(db, gate, link, log), Numbers: worker.NewNumberResolver(db, gate, link, log),
 		dir: dir, db: db, gate: gate, link: link, relay: relay.New(dir, db, gate, out, log), typing: worker.NewTyping(link, log), log: log,
-		reports: make(chan report, mostReports), tallies: tallies{}, clock: time.NewTimer(0), mayUnverified: true,
+		reports: make(chan report, mostReports), diffs: make(chan diffOrder, mostDiffs),
+		tallies: tallies{}, clock: time.NewTimer(0), mayUnverified: true,
 	}
 	h.Attachments = worker.NewAttachments(dir, db, link, log, func() error { return h.step(dispatchAll) })
 	h.shared = delivery.Queue{Dir: dir, Out: out, Relay: h.relay, Log: log, WakeIn: h.wakeIn, Prepare: h.Attachments.Prepare, Shown: h.typing.Begin}
@@ -102,7 +104,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, work := range []func(context.Context){
-		h.keepTime, h.storeReports, h.Outbox.Run, h.relay.Run, h.typing.Run, h.Numbers.Run, h.Backfill.Run, h.Attachments.Run,
+		h.keepTime, h.storeReports, h.answerDiffs, h.Outbox.Run, h.relay.Run, h.typing.Run, h.Numbers.Run, h.Backfill.Run, h.Attachments.Run,
 	} {
 		workers.Go(func() { work(ctx) })
 	}

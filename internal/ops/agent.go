@@ -57,6 +57,9 @@ var (
 		c.Project, c.Process.First = a.Folder, a.Conversation // the prompt names the folder, and any guest
 		return c.Hub.Permit(c.ctx, c.Caller, a.Call)
 	})
+	Diff = forAgent("diff", func(c *call, a TurnArgs) (Text, error) {
+		return "", c.Hub.SendDiff(c.ctx, a.Folder, a.Chat, a.Sender)
+	})
 	Say = forAgent("say", func(c *call, a TurnArgs) (Text, error) {
 		return "", c.Hub.Say(c.ctx, c.Caller, a.Sender, a.Text)
 	})
