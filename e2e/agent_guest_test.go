@@ -108,16 +108,16 @@ func TestCodexServesNoGuestsAndAsksThePhone(t *testing.T) {
 
 	w.Admin.Send(`use message_user__request_user_input {"questions": [{"id": "fruit", "header": "Fruit", "question": "Which fruit?", "options": [` +
 		`{"label": "fig", "description": "soft"}, {"label": "date", "description": "sweet"}]}]}`)
-	w.Admin.Vote(w.Admin.WaitFor("Which fruit?").ID, []string{"date"})
+	w.Admin.Vote(w.Admin.WaitFor("Which fruit?").ID, []string{"date: sweet"})
 	wantIn(t, w.Admin.WaitFor("result:").Text, "date")
 
-	// A vote that comes after its turn has ended begins a new one.
+	// A vote that comes after /stop is told that it is too late.
 	w.Admin.Send(`use message_user__request_user_input {"questions": [{"id": "nut", "header": "Nut", "question": "Which nut?", "options": [` +
 		`{"label": "pecan", "description": "long"}, {"label": "hazel", "description": "round"}]}]}`)
 	poll := w.Admin.WaitFor("Which nut?")
 	w.order("/stop", "Stopped.")
-	w.Admin.Vote(poll.ID, []string{"hazel"})
-	wantIn(t, w.Admin.WaitFor("heard: Answer to your question").Text, "Which nut?", "hazel")
+	w.Admin.Vote(poll.ID, []string{"hazel: round"})
+	w.Admin.WaitFor("That question has expired")
 
 	w.SetConfig(`{"transcribe": {"command": ["sh", "-c", "echo spoken words", "{wav}"]}}`)
 	w.Admin.SendFile(voiceNote(t, "../internal/voice/testdata/speech.ogg"))

@@ -55,8 +55,10 @@ func TestOnlyAnAdminsTypedAnswerCountsAndOnlyOnce(t *testing.T) {
 	wantNext(t, claude, "yes [code]")
 	w.Admin.SendFile(waserver.File{Kind: waserver.Document, Name: "a.txt", Data: []byte("a"), Caption: "yes abcde"})
 	wantNext(t, claude, "yes [code]")
+	w.Admin.Send("yes")
+	w.Admin.WaitFor("That did not count")
 	var last string
-	for _, text := range []string{"don't approve that", "yes maybe", "no worry", "no rush", "yes"} {
+	for _, text := range []string{"don't approve that", "yes maybe", "no worry", "no rush"} {
 		last = w.Admin.Send(text)
 		wantNext(t, claude, text)
 	}
@@ -144,7 +146,7 @@ func TestAYesCountsOnlyWhereThePromptWasShown(t *testing.T) {
 	claude.AskPermission("abcde", "Write", `{"content":"`+strings.Repeat("line of text ", 2000)+`THE END"}`)
 	_, whole := w.Guest.WaitFile()
 	wantIn(t, string(whole), "THE END")
-	wantIn(t, w.Guest.Next().Text, "[abcde] is above", `Reply "yes abcde"`)
+	wantIn(t, w.Guest.Next().Text, "This is only the start", `Reply "yes abcde"`)
 	w.Guest.Send("yes abcde")
 	claude.WantVerdict("abcde", "allow")
 }

@@ -48,7 +48,7 @@ func TestDeskPromptsAreAnsweredOnThePhone(t *testing.T) {
 	code := s.wantPrompt("shop wants to use Bash\n```\n│ "+count, "allows exactly the command")
 	s.WaitScreen("Do you want to proceed?") // the hook does not hold it back
 	s.send("yes")
-	s.wantTold(`That did not count. Reply "yes ` + code)
+	wantIn(t, s.wantTold("That did not count"), `Reply "yes `+code)
 	s.send("/status")
 	s.wantTold("shop ← this chat: waiting for a yes to use Bash")
 	s.answer("always " + code)

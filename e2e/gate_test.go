@@ -89,7 +89,7 @@ func TestNoMistakeOpensTheGate(t *testing.T) {
 	wantHeard(t, claude, w.Guest, "guest", "pasted from contacts")
 	wantIn(t, claude.Call("get_status", nil), `"admin"`, "admins")
 
-	for file, cause := range map[string]string{"{\n\"allowFrom\": [\"*\",]}": "line 2", `{"paused": true,` + watest.DefaultAccess[1:]: "paused"} {
+	for file, cause := range map[string]string{"{\n\"allowFrom\": [\"*\" 1]}": "line 2", `{"paused": true,` + watest.DefaultAccess[1:]: "paused"} {
 		w.SetAccess(file)
 		w.Stranger.Send("now?")
 		w.Admin.Send("held for " + cause)

@@ -119,7 +119,7 @@ func TestCtrlCDuringTheFirstSyncAndThenAnotherAccount(t *testing.T) {
 	pair.WaitFor("Ctrl-C is safe")
 	pair.WaitFor("History: 0%")
 	pair.Signal(os.Interrupt)
-	wantIn(t, finish(t, pair, 0), "--dangerously-load-development-channels")
+	wantIn(t, finish(t, pair, 0), "whatsapp-channel claude")
 
 	release()
 	claude := w.Session(t)

@@ -33,7 +33,8 @@ func nearlyAnswered(tx *store.Tx, m chat.Message) (meant []store.Prompt, _ error
 	open, err := tx.OpenPrompts()
 	for _, p := range open {
 		isCurrent := m.Time.After(p.AskedAt.Add(-skew)) && (p.Kind == Permission || m.Time.Sub(p.AskedAt) < recentPrompt)
-		if p.Code != "" && (quoted.Prompt == p.ID || isShort && isNearCode(words[len(words)-1], p.Code) || isBare && isCurrent && m.ReplyTo == "") {
+		quotesIt := quoted.Prompt == p.ID && (p.Kind == Permission || isBare || isShort) // a draft can be talked about
+		if p.Code != "" && (quotesIt || isShort && isNearCode(words[len(words)-1], p.Code) || isBare && isCurrent && m.ReplyTo == "") {
 			meant = append(meant, p)
 		}
 	}
@@ -47,7 +48,7 @@ func isNearCode(word, code string) bool {
 // howToAnswer is the one line that a near miss gets.
 func howToAnswer(meant []store.Prompt) string {
 	if p := meant[0]; len(meant) == 1 {
-		return "That did not count. " + replyWith(p.Offer, p.Code) + " (" + p.Title + ")."
+		return "That did not count, and Claude did not get it. " + replyWith(p.Offer, p.Code) + " (" + p.Title + ")."
 	}
 	return "That did not count, since several prompts are open. Send yes or no with the code of the one you mean, or put 👍 or 👎 on it."
 }
