@@ -182,8 +182,10 @@ func (p *Policy) MayWrite(to chat.Address) Verdict {
 		return allow(p.IsAdminChat(to))
 	case p.IsSelf(to):
 		return refuse("%s", p.whyClosed(to))
+	case p.pins.Admins[to.JID].broken():
+		return refuse("%s. If it is still theirs, %s", p.whyClosed(to), p.runRestore(to))
 	}
-	return refuse("%s. Use draft_message to ask an admin, or %s", p.whyClosed(to), p.runRestore(to))
+	return refuse("%s. Use draft_message, which asks an admin", p.whyClosed(to))
 }
 
 // MayRead decides whether Claude may read a chat.

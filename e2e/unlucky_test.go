@@ -169,7 +169,7 @@ func TestARunningServerFollowsTheZone(t *testing.T) {
 	w.Eventually("the reminder to move", func() bool {
 		w.Admin.Send("/reminders")
 		list = w.Admin.WaitFor("Stand-up").Text
-		return strings.Contains(list, day.Format("Mon Jan 2")+" 09:00 JST, daily")
+		return strings.Contains(list, day.Format("Mon Jan 2 2006")+" 09:00 JST, daily")
 	})
 	wantIn(t, list, "17:00 JST: Flight")
 	wantIn(t, claude.Call("search_messages", watest.Args{"query": "date"}), "UTC+09:00", sent.UTC().Add(9*time.Hour).Format("2006-01-02 15:04"))

@@ -10,6 +10,7 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
@@ -24,11 +25,13 @@ type Message struct {
 	To    chat.Address    `json:"to"`
 	Parts []chat.Outgoing `json:"parts"`
 	// People are those in the chat when the draft was shown. A yes is for them alone.
-	People []chat.Address `json:"people,omitempty"`
+	People  []chat.Address `json:"people,omitempty"`
+	SendAt  time.Time      `json:"sendAt,omitzero"`   // set if it is to go later
+	AsOwner bool           `json:"asOwner,omitempty"` // it has no label
 
 	// Origins has the path that each copy was made from. A file without one holds
 	// text that was too long for messages.
-	Origins map[string]string `json:"-"`
+	Origins map[string]string `json:"origins,omitempty"`
 	// Why is set if it needs a yes whoever is in the chat.
 	Why string `json:"-"`
 }
@@ -74,15 +77,24 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	q := Question{Asker: from, Kind: Draft, Heading: outbox.DraftHeading, Title: "a draft from " + from.Name, Life: proposalLife}
 	q.Body = strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", from.Name, Identify(to), m.Why)) + "\n" + shown
 	m.People = people
-	if r.gate.Policy().Audience(to.Address, people) == access.Guests && len(people) > 0 && len(m.Origins) == 0 {
+	if r.gate.Policy().Audience(to.Address, people) == access.Guests && len(people) > 0 && m.isPlainText() {
 		q.Always = "also trusts that chat for good: Claude may then tell it anything that it can see, your files and other chats too, without asking"
 	}
 	q.Subject = m
 	return r.Ask(tx, q)
 }
 
+// isPlainText reports whether a trusted chat would get it with no yes.
+func (m Message) isPlainText() bool { return len(m.Origins) == 0 && m.SendAt.IsZero() && !m.AsOwner }
+
 func (m Message) show() (string, error) {
 	var blocks []string
+	if !m.SendAt.IsZero() {
+		blocks = append(blocks, "🕘 It goes on "+config.Moment(m.SendAt)+".")
+	}
+	if m.AsOwner {
+		blocks = append(blocks, "👤 It goes as your own words, with no sign that Claude wrote it.")
+	}
 	for _, part := range m.Parts {
 		switch part.Kind {
 		case chat.Edit:
@@ -91,6 +103,10 @@ func (m Message) show() (string, error) {
 			blocks = append(blocks, "As a reaction:")
 		case chat.Poll:
 			blocks = append(blocks, "As a poll:")
+		default:
+			if part.Target != nil {
+				blocks = append(blocks, "In reply to “"+Inline(part.Target.Text, 100)+"”:")
+			}
 		}
 		if part.Text != "" {
 			blocks = append(blocks, markup.Literal(strings.Join(append([]string{part.Text}, part.Options...), "\n○ ")))
@@ -162,6 +178,14 @@ func Approved(tx *store.Tx, call string) ([]string, error) {
 	return outbox.Posted(tx, approvedCall(call))
 }
 
+func (m Message) approved(to store.Peer, session string) outbox.Letter {
+	letter := outbox.Letter{To: to, Purpose: store.Approved, Parts: m.Parts, Session: session, People: m.People}
+	if m.AsOwner {
+		letter.Purpose = store.AsOwner
+	}
+	return letter
+}
+
 // sendDraft does what a yes to a draft, given in some chat, was for.
 func (r *Relay) sendDraft(tx *store.Tx, in store.Peer, p store.Prompt, always bool) error {
 	var m Message
@@ -172,7 +196,10 @@ func (r *Relay) sendDraft(tx *store.Tx, in store.Peer, p store.Prompt, always bo
 	if err != nil {
 		return err
 	}
-	letter := outbox.Letter{To: to, Purpose: store.Approved, Parts: m.Parts, Session: p.Session, People: m.People}
+	if m.SendAt.After(time.Now()) {
+		return r.keepForLater(tx, in, to, p, m)
+	}
+	letter := m.approved(to, p.Session)
 	if p.Call != "" {
 		letter.Call = approvedCall(p.Call)
 	}

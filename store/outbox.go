@@ -16,6 +16,7 @@ const (
 	Files       Purpose = "mirrored" // the same with files, or a question for admins
 	GuestAnswer Purpose = "answer"   // words that can hold no secret: those of the agent's thread for guests
 	Approved    Purpose = "approved" // an admin said yes to these very bytes
+	AsOwner     Purpose = "as owner" // and to their going as the owner's own
 	Notice      Purpose = "notice"   // from this program, with no detail
 	Progress    Purpose = "progress" // what a turn is doing
 	AwayLine    Purpose = "away"     // how a turn begun at the desk has ended
@@ -86,12 +87,14 @@ func (tx *Tx) FinishSend(id int64, failure *chat.Error) error {
 		asJSON{failure}, millis(time.Now()), id)
 }
 
-// SpooledFiles returns the paths that a waiting message or an open prompt needs.
+// SpooledFiles returns the paths that a waiting message, an open prompt or a draft for later needs.
 func (tx *Tx) SpooledFiles() ([]string, error) {
 	return all(tx, scalar[string], `
 		SELECT atom FROM outbox, json_tree(content) WHERE content IS NOT NULL AND key = 'path' AND type = 'text'
 		UNION
-		SELECT atom FROM prompts, json_tree(subject) WHERE outcome = '' AND key = 'path' AND type = 'text'`)
+		SELECT atom FROM prompts, json_tree(subject) WHERE outcome = '' AND key = 'path' AND type = 'text'
+		UNION
+		SELECT atom FROM later, json_tree(draft) WHERE key = 'path' AND type = 'text'`)
 }
 
 // KeepCopy keeps a send as it went, for a phone that cannot decrypt it. The copy

@@ -35,9 +35,9 @@ func (tx *Tx) Reminders() ([]Reminder, error) {
 	return all(tx, scanReminder, selectReminders+`ORDER BY due_at`)
 }
 
-// DueReminders returns the reminders whose time has come.
+// DueReminders returns the reminders whose time has come, but for drafts: see DueLater.
 func (tx *Tx) DueReminders(now time.Time) ([]Reminder, error) {
-	return all(tx, scanReminder, selectReminders+`WHERE due_at <= ? ORDER BY due_at`, millis(now))
+	return all(tx, scanReminder, selectReminders+`WHERE due_at <= ? AND id NOT IN (SELECT reminder FROM later) ORDER BY due_at`, millis(now))
 }
 
 // Postpone sets when a reminder is next due.

@@ -50,3 +50,6 @@ func readZone(last *time.Location) *time.Location {
 	}
 	return last
 }
+
+// Moment names a time in full, so that whoever confirms it sees all that could be wrong.
+func Moment(t time.Time) string { return Local(t).Format("Mon Jan 2 2006 15:04 MST") }

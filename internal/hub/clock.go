@@ -46,6 +46,7 @@ func (h *Hub) keepTime(ctx context.Context) {
 		{name: "prompts", every: tick / 2, do: func(st *step) error { return st.relay.Expire(st.tx) }},
 		{name: "unreleased messages", every: time.Minute, do: func(st *step) error { return st.queue.DropUnreleased() }},
 		{name: "reminders", every: tick / 2, do: func(st *step) error { return st.reminders().SendDue(st.policy) }},
+		{name: "drafts for later", every: tick / 2, do: (*step).sendDueDrafts},
 		{name: "disappearing messages", every: tick / 2, do: (*step).expireMessages},
 		{name: "phone", every: time.Minute, do: (*step).missPhone},
 		{name: "tidying", every: 10 * time.Minute, do: (*step).tidy, last: time.Now().Add(-9 * time.Minute)}, // not at start-up
@@ -88,6 +89,13 @@ func (h *Hub) wakeIn(d time.Duration) {
 
 func (st *step) reminders() worker.Reminders {
 	return worker.Reminders{Tx: st.tx, Out: st.Outbox, Now: st.now}
+}
+
+func (st *step) sendDueDrafts() error {
+	if !st.link.Status().Ready || st.policy.Halted() != nil {
+		return nil
+	}
+	return st.relay.SendDue(st.tx, st.now)
 }
 
 // leave is a holder's last step.

@@ -132,6 +132,7 @@ type Sent struct {
 	OK     bool              `json:"ok"`
 	Sent   []string          `json:"sent"`
 	Queued []string          `json:"queued"`
+	Later  string            `json:"later,omitempty"` // when a draft will go
 	Unseen []delivery.Unseen `json:"unseen,omitempty"`
 }
 
@@ -143,6 +144,9 @@ func (s Sent) String() string {
 	if len(s.Queued) > 0 {
 		lines = append(lines, "queued (id: "+strings.Join(s.Queued, ", ")+"). WhatsApp has not confirmed it yet. "+
 			"It goes out by itself when the link allows: do not repeat it.")
+	}
+	if s.Later != "" {
+		lines = append(lines, "An admin said yes. It goes by itself on "+s.Later+": do not repeat it.")
 	}
 	if len(s.Unseen) > 0 {
 		lines = append(lines, "Other messages in this chat had no answer yet. Deal with any that you have not (fetch_messages has the full text):")
@@ -197,7 +201,7 @@ var EditMessage = define(Op{
 	switch {
 	case err != nil:
 		return Sent{}, err
-	case !m.Ours || slices.Contains([]store.Purpose{store.Notice, store.Progress, store.Detail, store.Private}, send.Purpose):
+	case !m.Ours || slices.Contains([]store.Purpose{store.Notice, store.Progress, store.Detail, store.Private, store.AwayLine, store.AsOwner}, send.Purpose):
 		return Sent{}, chat.NotAllowed.Errorf("message %s is not one of your own replies, so it cannot be edited", m.ID)
 	case m.Kind != chat.Text:
 		return Sent{}, chat.Invalid.Errorf("only text can be edited, and message %s is %s. Send a new one with reply", m.ID, m.Kind)

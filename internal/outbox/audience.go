@@ -23,11 +23,16 @@ var rules = map[store.Purpose]rule{
 	store.Files:       {needs: access.Admins, fromModel: true, archived: true},
 	store.GuestAnswer: {needs: access.Guests, fromModel: true, archived: true},
 	store.Approved:    {needs: access.Strangers, archived: true},
+	store.AsOwner:     {needs: access.Strangers, archived: true},
 	store.Notice:      {needs: access.Guests, archived: true},
 	store.Progress:    {needs: access.Trusted, archived: true},
 	store.AwayLine:    {needs: access.Admins, archived: true},
 	store.Detail:      {needs: access.Admins, archived: true},
 	store.Private:     {needs: access.Admins},
+}
+
+func isApproved(purpose store.Purpose) bool {
+	return purpose == store.Approved || purpose == store.AsOwner
 }
 
 func mayHear(audience access.Audience, purpose store.Purpose) bool {

@@ -20,6 +20,7 @@ func TestWhoHearsWhat(t *testing.T) {
 		store.Progress:    {admin, partner},
 		store.GuestAnswer: {admin, partner, guest},
 		store.Notice:      {admin, partner, guest},
+		store.AsOwner:     {admin, partner, guest, stranger},
 		store.Approved:    {admin, partner, guest, stranger},
 		"unknown":         nil,
 	}

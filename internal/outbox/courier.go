@@ -166,7 +166,7 @@ func (o *Outbox) learn(in chat.Address, people []chat.Address) {
 
 // check refuses what WhatsApp need not be troubled with.
 func (o *Outbox) check(tx *store.Tx, send store.Send, to store.Peer) (refusal, err error) {
-	if err := o.gate.Policy().MayWrite(to.Address).Err(); err != nil && send.Purpose != store.Approved {
+	if err := o.gate.Policy().MayWrite(to.Address).Err(); err != nil && !isApproved(send.Purpose) {
 		return err, nil
 	}
 	return o.checkOutreach(tx, to)
@@ -184,7 +184,7 @@ func (o *Outbox) finish(ctx context.Context, send store.Send, to store.Peer, sen
 			return errors.Join(keepCopy(tx, send, to, sent), o.archive(tx, send, to, sent))
 		}
 		// Whoever posted it may have been told "queued", or never have waited.
-		if send.Purpose == store.Approved || rules[send.Purpose].fromModel && !o.isAwaited(send.MessageID) {
+		if isApproved(send.Purpose) || rules[send.Purpose].fromModel && !o.isAwaited(send.MessageID) {
 			return o.Warn(tx, "unsent "+string(to.Address.JID), time.Now().Add(-time.Minute),
 				fmt.Sprintf("A message to %s was not sent: %s", markup.Line(to.Label(), 60), failure.Message))
 		}

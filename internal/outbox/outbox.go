@@ -70,13 +70,13 @@ func Posted(tx *store.Tx, call string) (ids []string, err error) {
 	}
 }
 
-// Author reports whether this program wrote a message, and for which session.
+// Author reports whether a message went as Claude's, and for which session.
 func Author(tx *store.Tx, in store.Key, id string) (session string, ours bool, err error) {
 	if id == "" {
 		return "", false, nil
 	}
 	if send, found, err := tx.Send(id); found || err != nil {
-		return send.Session, found && send.Chat == in, err
+		return send.Session, found && send.Chat == in && send.Purpose != store.AsOwner, err
 	}
 	m, _, err := tx.Message(in, id) // older than the outbox remembers
 	return "", m.Ours, err
@@ -105,7 +105,7 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 	}
 	ids := make([]string, len(l.Parts))
 	for n, part := range l.Parts {
-		if fromModel || l.Purpose == store.Approved {
+		if fromModel || isApproved(l.Purpose) {
 			part = disclaim(part)
 		}
 		ids[n] = ID(l.Call, n)

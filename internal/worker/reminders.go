@@ -95,7 +95,7 @@ const dueFormat = "Mon Jan 2 15:04"
 
 // Schedule says when a reminder is due.
 func Schedule(r store.Reminder) string {
-	return config.Local(r.DueAt).Format(dueFormat+" MST") + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
+	return config.Moment(r.DueAt) + map[int]string{1: ", daily", 7: ", weekly"}[r.Days]
 }
 
 // Manage does /reminders.

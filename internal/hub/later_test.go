@@ -1,0 +1,67 @@
+package hub
+
+import (
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/relay"
+	"whatsapp-channel/store"
+)
+
+func TestADraftForLater(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		allow := func(text string, in time.Duration, quote *chat.Quote) {
+			t.Helper()
+			m := relay.Message{To: guest, Parts: []chat.Outgoing{{Kind: chat.Text, Text: text, Target: quote}}, SendAt: time.Now().Add(in)}
+			_, _ = sc.Propose(sc.t.Context(), shop.caller(), m) // nobody answers in time
+			sc.write(admin, "yes "+sc.wantPrompt("🕘 It goes on "))
+			sc.wantTold(admin, "✅", "Allowed", "/reminders cancel ")
+			shop.read()
+		}
+		linkIsUp := func() { sc.must(sc.step(func(st *step) error { return st.relay.SendDue(st.tx, st.now) })) }
+
+		quoted := sc.write(guest, "nine?")
+		shop.reply(admin, "", "noted")
+		sc.told(admin)
+		allow("in time", time.Hour, &chat.Quote{ID: quoted, Text: "nine?"})
+		allow("cancelled", time.Hour, nil)
+		allow("too late", 2*time.Hour, nil)
+		allow("disowned", 5*time.Hour, nil)
+		sc.write(admin, "/reminders cancel 2")
+		sc.write(admin, "/reminders")
+		sc.wantTold(admin, "cancelled", "To +15555550102: in time")
+		sc.write(guest, "", changing(quoted, chat.Deletion))
+		linkIsUp()
+		sc.stop()
+		sc.begin()
+
+		sc.leap(time.Hour)
+		sc.told(admin)
+		linkIsUp()
+		linkIsUp()
+		var approved []chat.Outgoing
+		for _, send := range sc.told(guest) {
+			if send.Purpose == store.Approved {
+				approved = append(approved, *send.Content)
+			}
+		}
+		if len(approved) != 1 || approved[0].Text != "in time" || approved[0].Target != nil {
+			t.Errorf("the guest got %+v", approved)
+		}
+
+		sc.leap(150 * time.Minute)
+		sc.wantTold(admin) // it is no reminder
+		linkIsUp()
+		sc.wantTold(guest)
+		sc.answer("yes " + sc.wantPrompt("and could not"))
+		sc.wantTold(guest, "too late")
+
+		sc.setAccess(`{"admins": ["+15555550103"], "allowFrom": ["+15555550102"]}`)
+		sc.leap(100 * time.Minute)
+		linkIsUp()
+		sc.wantTold(guest)
+		sc.wantTold(outsider, "not for admins alone any more")
+	})
+}
