@@ -10,13 +10,13 @@ import (
 
 func TestADraftQuotesGoesLaterAndPassesForTheOwners(t *testing.T) {
 	w := start(t)
-	w.SetAccess(`{"selfChat": true, "requireMention": true, "allowFrom": ["+` + watest.GuestNumber + `"], "readChats": ["+` + watest.GuestNumber + `"]}`)
+	w.SetAccess(`{"selfChat": true, "requireMention": true, "admins": [], "allowFrom": ["+` + watest.GuestNumber + `"], "readChats": ["+` + watest.GuestNumber + `"]}`)
 	claude := attached(t, w)
 	asked := w.Guest.Send("shall we meet?")
 	hidden := w.Stranger.Send("hello")
 	w.WaitAcked()
 	wantError(t, claude, "NOT_ALLOWED", "draft_message", watest.Args{"chat_id": watest.StrangerNumber, "text": "hi", "reply_to": hidden})
-	wantError(t, claude, "INVALID_INPUT", "draft_message", watest.Args{"chat_id": watest.GuestNumber, "text": "hi", "send_at": "2001-01-01T09:00"})
+	wantError(t, claude, "INVALID", "draft_message", watest.Args{"chat_id": watest.GuestNumber, "text": "hi", "send_at": "2001-01-01T09:00"})
 
 	args := watest.Args{"chat_id": watest.GuestNumber, "text": "At nine", "reply_to": asked, "as_me": true, "send_at": "2999-01-01T09:00"}
 	call := claude.Go("draft_message", args)
