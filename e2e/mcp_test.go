@@ -12,7 +12,7 @@ import (
 )
 
 var readOnlyTools = []string{
-	"download_attachment", "fetch_messages", "get_status", "list_chats", "list_contacts", "search_messages", "transcribe_voice_note",
+	"catch_up", "download_attachment", "fetch_messages", "get_status", "list_chats", "list_contacts", "search_messages", "transcribe_voice_note",
 }
 
 func TestUnlinkedServerAnswersAndSurvivesBadInput(t *testing.T) {

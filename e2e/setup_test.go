@@ -56,7 +56,7 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	wantIn(t, textOf(w.Dir.Config()), "whisper-cli", model, "{wav}")
 	installed := textOf(settings)
 	wantIn(t, installed, `"mcp__whatsapp__reply"`, `"mcp__whatsapp__draft_message"`, `"PreToolUse"`, `{"type": "command", "command": "make && say done"}`)
-	wantNotIn(t, installed, "create_reminder", "save_template")
+	wantNotIn(t, installed, "create_reminder", "save_template", "mark_read")
 	wantIn(t, finish(t, w.Launch(realClaude.Command("mcp", "list")), 0), "whatsapp: ", "✔ Connected")
 
 	claude := w.Session(t)

@@ -104,8 +104,21 @@ type ChatQuery struct {
 	Query  string // part of a name or number
 	Unread bool   // only those with unread messages
 	Before Bound  // only those whose newest message is earlier
+	After  Bound  // or later
 	Limit  int    // 20 if not given
+
+	Part     Part
+	Pressing []Key // groups that Part counts with the direct chats
 }
+
+// A Part is one of two halves of the chats. The zero Part is both.
+type Part int
+
+// The halves.
+const (
+	DirectOrPressing Part = iota + 1
+	OtherGroups
+)
 
 // LastRow returns the Row of the chat's newest message, by which Chats sorts.
 func (p Peer) LastRow() int64 { return p.lastRow }
@@ -113,10 +126,12 @@ func (p Peer) LastRow() int64 { return p.lastRow }
 // Chats returns chats that have messages, most recent first.
 func (tx *Tx) Chats(q ChatQuery) ([]Peer, error) {
 	scoped, jids := inScope(q.Scope)
-	_, high := between(Bound{}, q.Before)
-	return all(tx, scanPeer, selectPeers+`WHERE last_row > 0 AND last_row < ?8 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
+	low, high := between(q.After, q.Before)
+	return all(tx, scanPeer, selectPeers+`WHERE last_row > 0 AND last_row BETWEEN ?9 + 1 AND ?8 - 1 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
+		AND (?10 OR ?11 = (`+isGroup+` AND id NOT IN (SELECT value FROM json_each(?12))))
 		ORDER BY last_row DESC LIMIT +?7`,
-		parseName(q.Query).args(jids, q.Unread, q.Query == "", limitOr(q.Limit), high)...)
+		parseName(q.Query).args(jids, q.Unread, q.Query == "", limitOr(q.Limit), high, low,
+			q.Part == 0, q.Part == OtherGroups, jsonList(q.Pressing))...)
 }
 
 // Contacts returns, by name, the people who are in scope or in a group that

@@ -4,12 +4,15 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"whatsapp-channel/internal/chat"
 )
 
 // The search index holds these tokens for a message:
 //
 //	=d or =g   it is in a direct chat, or in a group
 //	#12        its chat
+//	=image     its kind, unless that is text
 //	@34        its sender
 //	in         the head of each word: its first two characters
 //	_invoice   each word that is longer than its head
@@ -31,6 +34,8 @@ const (
 func chatToken(k Key) string   { return "#" + strconv.FormatInt(int64(k), 10) }
 func senderToken(k Key) string { return "@" + strconv.FormatInt(int64(k), 10) }
 
+func kindToken(k chat.Kind) string { return "=" + strings.ReplaceAll(string(k), "-", "_") }
+
 // searchable returns the folded text that a message is found by.
 func searchable(text, fileName string) string { return fold(text) + fold(fileName) }
 
@@ -50,6 +55,9 @@ func tokensOf(m Message) string {
 	}
 	add("", chatToken(m.ChatKey))
 	add("", senderToken(m.SenderKey))
+	if m.Kind != chat.Text && m.Kind != "" {
+		add("", kindToken(m.Kind))
+	}
 	for word := range strings.FieldsSeq(text) {
 		if classOfWord(word) == unspaced {
 			for i := range word {

@@ -126,6 +126,16 @@ func (tx *Tx) apply(u chat.Update) (Key, error) {
 			return 0, err
 		}
 	}
+	if u.Read != nil {
+		if err := tx.markRead(p, *u.Read); err != nil {
+			return 0, err
+		}
+	}
+	if u.Flagged {
+		if err := tx.exec(`UPDATE peers SET unread = max(unread, 1) WHERE id = ?`, p.Key); err != nil {
+			return 0, err
+		}
+	}
 	if u.Timer != nil {
 		if err := tx.setTimer(p.Key, *u.Timer); err != nil {
 			return 0, err

@@ -83,7 +83,12 @@ func (tx *Tx) oldest(chatKey Key, low, high int64, limit int) ([]Message, error)
 }
 
 func (tx *Tx) newest(chatKey Key, low, high int64, limit int) ([]Message, error) {
-	list, err := all(tx, scanMessage, selectMessages+inStretch+` ORDER BY m.time DESC, m.seq DESC LIMIT +?`, stretchArgs(chatKey, low, high, limit)...)
+	return tx.newestWhere("", chatKey, low, high, limit)
+}
+
+func (tx *Tx) newestWhere(condition string, chatKey Key, low, high int64, limit int) ([]Message, error) {
+	list, err := all(tx, scanMessage, selectMessages+inStretch+condition+` ORDER BY m.time DESC, m.seq DESC LIMIT +?`,
+		stretchArgs(chatKey, low, high, limit)...)
 	slices.Reverse(list)
 	return list, err
 }

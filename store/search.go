@@ -19,9 +19,10 @@ const (
 // A Query is a search. A message matches if each word of Text starts a word in
 // it or in its file's name, ignoring case and accents. Words joined by
 // punctuation must follow each other, and a + or # at the end is part of the word,
-// as in C++. Text of punctuation alone matches nothing.
+// as in C++. Text of punctuation alone matches nothing, and no Text matches all.
 type Query struct {
 	Text          string
+	Kind          chat.Kind // any but chat.Text; empty is any at all
 	Scope         chat.Scope
 	Chat, From    Key // 0 is any
 	Before, After Bound
@@ -43,14 +44,15 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 		return nil, chat.Invalid.Errorf("the query is longer than %d characters. Search for a few of its words", maxQueryRunes)
 	}
 	filters := textFilters(q.Text)
-	if len(filters) == 0 {
+	if len(filters) == 0 && q.Text != "" {
 		return nil, nil
 	}
 	place, possible, err := tx.scopeFilter(q)
 	if err != nil || !possible {
 		return nil, err
 	}
-	if len(place.asked) == 0 || q.Scope.Direct && q.Chat == 0 && q.From == 0 {
+	broad := len(place.asked) == 0 || (q.Scope.Direct || q.Kind != "") && q.Chat == 0 && q.From == 0
+	if broad && len(filters) > 0 {
 		// Nothing narrows the search yet, and the longest word is likeliest to.
 		slices.MaxFunc(filters, func(a, b *filter) int { return a.length - b.length }).ask()
 	}
@@ -135,10 +137,13 @@ func (c *filter) addWord(word string, whole bool) {
 	}
 }
 
-// scopeFilter returns the filter for a query's scope, chat and sender, and whether
+// scopeFilter returns the filter for a query's scope, chat, sender and kind, and whether
 // any message can satisfy it.
 func (tx *Tx) scopeFilter(q Query) (c *filter, possible bool, err error) {
 	c = &filter{holds: func(candidate) bool { return true }}
+	if q.Kind != "" {
+		c.asked = append(c.asked, quote(kindToken(q.Kind)))
+	}
 	if q.From != 0 {
 		c.asked = append(c.asked, quote(senderToken(q.From)))
 	}

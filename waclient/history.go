@@ -256,7 +256,7 @@ func (c *connection) handChunk(ctx context.Context, chunk *waHistorySync.History
 		}
 		if chunk.GetSyncType() != waHistorySync.HistorySync_INITIAL_BOOTSTRAP && conversation.GetUnreadCount() == 0 ||
 			chunk.GetSyncType() == waHistorySync.HistorySync_ON_DEMAND {
-			about.Unread = nil // later chunks do not repeat the count
+			about.Unread, about.Flagged = nil, false // later chunks do not repeat the count
 		}
 		chats = append(chats, about.Address)
 		// The first round also takes a chat without messages.
@@ -304,6 +304,7 @@ func (d directory) conversation(ctx context.Context, c *waHistorySync.Conversati
 		Address: d.address(ctx, j, parseJID(c.GetPnJID()), parseJID(c.GetLidJID())),
 		Name:    valid(c.GetName()),
 		Unread:  new(int(c.GetUnreadCount())),
+		Flagged: c.GetMarkedAsUnread(),
 	}
 	if c.GetEphemeralExpiration() > 0 {
 		u.Timer = &chat.Timer{After: seconds(c.GetEphemeralExpiration()), SetAt: notInFuture(time.Unix(c.GetEphemeralSettingTimestamp(), 0))}

@@ -131,6 +131,11 @@ func TestNews(t *testing.T) {
 
 	// The loopback phones send no receipt of this kind.
 	read := &events.Receipt{MessageSource: types.MessageSource{Chat: s.bob.LID, Sender: s.owner.LID}, Type: types.ReceiptTypeRead}
+	read.MessageIDs = []string{"SEEN"}
 	must(s.link.current()).handle(read)
-	s.update("read on the phone", func(u chat.Update) bool { return u.Address == address(s.bob) && u.Unread != nil && *u.Unread == 0 })
+	s.update("read on the phone", func(u chat.Update) bool {
+		return u.Address == address(s.bob) && u.Read != nil && u.Read.IDs[0] == "SEEN"
+	})
+	must(s.link.current()).handle(&events.MarkChatAsRead{JID: s.bob.LID})
+	s.update("marked as unread", func(u chat.Update) bool { return u.Address == address(s.bob) && u.Flagged })
 }

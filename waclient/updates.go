@@ -26,12 +26,14 @@ func (c *connection) handleUpdate(event any) bool {
 		}
 		read := e.Type == types.ReceiptTypeRead || e.Type == types.ReceiptTypeReadSelf
 		if read && c.link.people.isSelf(e.Sender) {
-			return c.commit(c.updateTask(e.Chat, e.RecipientAlt, chat.Update{Unread: new(0)}))
+			return c.commit(c.updateTask(e.Chat, e.RecipientAlt, chat.Update{Read: &chat.Reading{IDs: e.MessageIDs, Through: e.Timestamp}}))
 		}
 	case *events.MarkChatAsRead:
+		u := chat.Update{Flagged: true}
 		if e.Action.GetRead() {
-			return c.commitOrKeep(c.updateTask(e.JID, types.EmptyJID, chat.Update{Unread: new(0)}))
+			u = chat.Update{Read: &chat.Reading{Through: e.Timestamp}}
 		}
+		return c.commitOrKeep(c.updateTask(e.JID, types.EmptyJID, u))
 	case *events.Contact:
 		name := cmp.Or(e.Action.GetFullName(), e.Action.GetFirstName())
 		return c.commitOrKeep(c.updateTask(e.JID, parseJID(e.Action.GetLidJID()), chat.Update{Name: valid(name)}))

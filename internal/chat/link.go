@@ -55,8 +55,16 @@ type Update struct {
 	PushName string // as the person calls themselves
 	Members  []Member
 	Unread   *int
+	Read     *Reading
+	Flagged  bool // the account has marked the chat as unread
 	Timer    *Timer
 	Erased   *Erasure
+}
+
+// A Reading is how far the account has read a chat.
+type Reading struct {
+	IDs     []string  // up to the newest of these
+	Through time.Time // else, if none of them is stored, all that is no later
 }
 
 // An Erasure is what the account has deleted from a chat on its own phone.

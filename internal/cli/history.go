@@ -27,8 +27,8 @@ func (a *app) chats() *cobra.Command {
 		if list.More {
 			defer fmt.Fprintln(os.Stderr, "There are more. Raise --limit to see them.")
 		}
-		return printList(a, list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID"}, func(c ops.Chat) []string {
-			return []string{c.Shown, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID)}
+		return printList(a, list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID", "MESSAGE"}, func(c ops.Chat) []string {
+			return []string{c.Shown, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID), c.Last()}
 		})
 	})
 	cmd.Flags().BoolVar(&query.Unread, "unread", false, "only chats with unread messages")
@@ -38,7 +38,7 @@ func (a *app) chats() *cobra.Command {
 
 func (a *app) search() *cobra.Command {
 	var query ops.SearchArgs
-	cmd := command("search QUERY", "Search the chats that may be read", "search invoice --chat Priya", 1, anyQuery,
+	cmd := command("search [QUERY]", "Search the chats that may be read", "search invoice --chat Priya", 0, anyQuery,
 		func(ctx context.Context, args []string) error {
 			query.Query = strings.Join(args, " ")
 			found, err := holder.Call(ctx, a.client, ops.Search, query)
@@ -48,10 +48,11 @@ func (a *app) search() *cobra.Command {
 			if found.Next != "" {
 				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", found.Next)
 			}
-			return printList(a, found.Messages, "Nothing found in the stored messages.", []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
+			return printList(a, found.Messages, "Nothing found in the stored messages."+found.Limits, []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
 				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body()} })
 		})
 	cmd.Flags().StringVar(&query.ChatID, "chat", "", "only in this chat")
+	cmd.Flags().StringVar(&query.Kind, "kind", "", "only this kind, such as image, voice or document")
 	cmd.Flags().StringVar(&query.From, "from", "", "only from this person, or me")
 	cmd.Flags().StringVar(&query.After, "after", "", "only later than this date or time")
 	cmd.Flags().StringVar(&query.Before, "before", "", "only earlier than this date or time")

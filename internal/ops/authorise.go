@@ -46,7 +46,7 @@ func (c *call) authorise(right Right, chatID string) error {
 
 func (c *call) check(right Right, in chat.Address) error {
 	switch {
-	case right == Read:
+	case right == Read || right == Acknowledge:
 		return c.policy.MayRead(in).Err()
 	case right == Write:
 		return c.policy.MayWrite(in).Err()

@@ -15,7 +15,7 @@ func TestWhichChatsEachToolReaches(t *testing.T) {
 		"create_reminder": {admin},
 		"reply":           writers, "react": writers, "edit_message": writers, "ask": writers,
 		"fetch_messages": readers, "search_messages": readers, "download_attachment": readers, "transcribe_voice_note": readers,
-		"draft_message": everyone,
+		"mark_read": readers, "draft_message": everyone,
 	}
 	s := newScene(t)
 	s.pair()
@@ -45,7 +45,7 @@ func TestWhichToolsWorkWhileTheChannelDoesNot(t *testing.T) {
 		}
 	}
 	sendNothing := []string{
-		"get_status", "fetch_messages", "search_messages", "list_chats", "list_contacts",
+		"get_status", "fetch_messages", "search_messages", "list_chats", "list_contacts", "catch_up",
 		"download_attachment", "transcribe_voice_note", "save_template", "manage_access",
 	}
 	s.openLink()
@@ -99,7 +99,7 @@ func TestListsAndSearchesLeaveOutWhatMayNotBeRead(t *testing.T) {
 	s := newScene(t)
 	s.receive(chat.Update{Address: readable, Name: "Zoe"}, "tea")
 	s.receive(chat.Update{Address: stranger, Name: "Sam"}, "tea")
-	for op, args := range map[*Op]string{ListChats.Op: "", ListContacts.Op: "", Search.Op: `{"query": "tea"}`} {
+	for op, args := range map[*Op]string{ListChats.Op: "", ListContacts.Op: "", CatchUp.Op: `{"since": "2020-01-01"}`, Search.Op: `{"query": "tea"}`} {
 		if got := must(s.call(op, args)); !strings.Contains(got, "Zoe") || strings.Contains(got, "Sam") {
 			t.Errorf("%s says:\n%s", op.Name, got)
 		}

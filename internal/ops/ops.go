@@ -28,7 +28,7 @@ import (
 func Tools() []*Op {
 	return []*Op{
 		Reply.Op, React.Op, Download.Op, Fetch.Op, EditMessage.Op, GetStatus.Op, Wait.Op, ListChats.Op, Search.Op,
-		ListContacts.Op, Transcribe.Op, Ask.Op, Draft.Op, Remind.Op, SaveTemplate.Op, ManageAccess.Op,
+		CatchUp.Op, MarkRead.Op, ListContacts.Op, Transcribe.Op, Ask.Op, Draft.Op, Remind.Op, SaveTemplate.Op, ManageAccess.Op,
 	}
 }
 
@@ -64,11 +64,12 @@ type Right int
 
 // The rights. From Write on, they also need a link and a channel that is not halted.
 const (
-	NoRight   Right = iota // it needs none, and no account either
-	Read                   // the chat may be read
-	Write                  // the chat may write to Claude, and so be written to
-	AdminChat              // it is an admin's direct chat
-	Propose                // any chat, since an admin will be asked
+	NoRight     Right = iota // it needs none, and no account either
+	Read                     // the chat may be read
+	Write                    // the chat may write to Claude, and so be written to
+	Acknowledge              // it may be read, and gets nothing but read receipts
+	AdminChat                // it is an admin's direct chat
+	Propose                  // any chat, since an admin will be asked
 )
 
 // An Op is an operation.

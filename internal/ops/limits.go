@@ -1,0 +1,31 @@
+package ops
+
+import (
+	"whatsapp-channel/internal/chat"
+)
+
+// These sentences keep a result that covers only part of the phone from passing for
+// all of it. Each is empty or starts with a space.
+
+// scopeLimit says that there are chats which a result across chats leaves out.
+func (c *call) scopeLimit() string {
+	if c.scope.All || !c.chat.Address.IsZero() {
+		return ""
+	}
+	return " Chats that may not be read are left out; readChats in access.json says which may."
+}
+
+// linkLimit says that the archive may be behind the phone.
+func (c *call) linkLimit() string {
+	state := chat.Disconnected
+	if c.Link != nil {
+		state = c.Link.Status().State
+	}
+	switch state {
+	case chat.Ready:
+		return ""
+	case chat.Syncing:
+		return " History is still arriving, so messages may be missing."
+	}
+	return " WhatsApp is not connected, so the latest messages may be missing. See get_status."
+}
