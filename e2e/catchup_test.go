@@ -13,7 +13,7 @@ func TestCatchingUpSendsNoTicksUntilAskedTo(t *testing.T) {
 	claude := w.Session(t)
 	club := w.Server.NewGroup("Club", w.Stranger, w.Owner, w.Guest)
 	direct := w.Stranger.SendFile(waserver.File{Kind: waserver.Document, Data: []byte("x"), Name: "lease.pdf"})
-	first := w.Stranger.Send("@"+w.Owner.LID.User+" your turn", waserver.To(club), waserver.Mention(w.Owner))
+	first := w.Stranger.Send("@"+w.Owner.LID.User+" your turn", waserver.To(club), waserver.Mention(w.Owner.LID))
 	second := w.Guest.Send("we are waiting", waserver.To(club))
 	w.Eventually("the last message", func() bool { return strings.Contains(claude.Call("catch_up", nil), "we are waiting") })
 	wantIn(t, claude.Call("catch_up", nil), "lease.pdf", "2 unread, mentions me", "your turn")

@@ -93,7 +93,7 @@ func TestHistoryIsSearchedAndPaged(t *testing.T) {
 		wantError(t, claude, "AMBIGUOUS", "fetch_messages", watest.Args{"chat_id": "priya"})
 	wantIn(t, listed, "Priya Shah: 1 unread", "+"+sisterNumber+" Priya Shah", watest.GuestNumber+"@s.whatsapp.net Priyanka")
 	next := cursorIn(claude.Call("list_chats", watest.Args{"limit": 2}), "More: before=")
-	wantEqual(t, claude.Call("list_chats", watest.Args{"before": next}), strings.Split(claude.Call("list_chats", nil), "\n")[2])
+	wantEqual(t, claude.Call("list_chats", watest.Args{"before": next}), strings.SplitN(claude.Call("list_chats", nil), "\n", 3)[2])
 	wantNotIn(t, listed, "Hidden", watest.StrangerNumber)
 	wantError(t, claude, "NOT_ALLOWED", "fetch_messages", watest.Args{"chat_id": watest.StrangerNumber})
 	wantError(t, claude, "NOT_ALLOWED", "reply", watest.Args{"chat_id": "Priya Shah", "text": "being read is not being written to"})
