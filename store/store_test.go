@@ -137,7 +137,7 @@ func TestFormatsUpgradeWhollyOrNotAtAll(t *testing.T) {
 	s := fileShelf(t)
 	s.add(said(numbered(1), numbered(1), 1, "kept"))
 	s.Close()
-	addTable := func(tx *Tx) error { return tx.exec(`CREATE TABLE later (x)`) }
+	addTable := func(tx *Tx) error { return tx.exec(`CREATE TABLE of_a_later_format (x)`) }
 	if _, err := open(s.path, append(formats(), addTable, func(*Tx) error { return errors.New("no") })); err == nil {
 		t.Fatal("a failed upgrade opened")
 	}
