@@ -8,7 +8,8 @@
 // has no tools. What must outlast the process is in the chat's record (record.go).
 //
 // A message is marked seen before its turn begins. So whatever fails afterwards,
-// the chat is told, and the message is not run again.
+// the chat is told, and the message is not run again. An admin's message that comes
+// during an admin's turn joins it (steer.go).
 package agent
 
 import (
@@ -128,9 +129,9 @@ func (a *Agent) dispatch(ctx context.Context, e session.Event) {
 	switch {
 	case e.Kind == chat.Reaction || e.Kind == chat.Deletion:
 	case e.Kind == chat.Edit: // it gets no answer: a turn reads its message as it stands when it begins
-		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.claim(ctx, e) })
+		a.add(ctx, queued{from: e, mayBePassed: true, do: func(ctx context.Context, l *lane) { l.claim(ctx, e) }})
 	case e.Kind != session.Command:
-		a.enqueue(ctx, e, func(ctx context.Context, l *lane) { l.answer(ctx, e) })
+		a.add(ctx, queued{from: e, mayBePassed: true, do: func(ctx context.Context, l *lane) { l.answer(ctx, e) }})
 	case name == "diff" && e.Role == chat.Admin:
 		go a.sendDiff(ctx, e)
 	case name != "stop" && name != "status":
@@ -142,6 +143,11 @@ func (a *Agent) dispatch(ctx context.Context, e session.Event) {
 
 // enqueue adds a job to a chat's lane, which it opens if need be.
 func (a *Agent) enqueue(ctx context.Context, from session.Event, do job) {
+	a.add(ctx, queued{from: from, do: do})
+}
+
+func (a *Agent) add(ctx context.Context, work queued) {
+	from := work.from
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, l := range a.lanes {
@@ -158,7 +164,7 @@ func (a *Agent) enqueue(ctx context.Context, from session.Event, do job) {
 		a.work.Go(func() { l.run(ctx) })
 	}
 	l.chat = from.Chat
-	l.queue = append(l.queue, do)
+	l.queue = append(l.queue, work)
 	l.notify()
 }
 

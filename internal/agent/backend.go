@@ -128,12 +128,18 @@ type child interface {
 // errThreadGone means that a thread could not be resumed, and so nothing ran.
 var errThreadGone = errors.New("the thread no longer exists")
 
-// A supervisor is who a child turns to during a turn. Any call but began may
-// come from any goroutine.
+// A supervisor is who a child turns to during a turn. Calls of report and decide
+// may come from any goroutine.
 type supervisor interface {
 	began(thread string) error
 	report(ctx context.Context, e turn.Event)
 	decide(ctx context.Context, call relay.ToolCall) relay.Decision
+	// arrivals signals that there may be additions.
+	arrivals() <-chan struct{}
+	// additions claims the messages that are to join the turn. Any that has not been
+	// reported as read by its end gets a turn of its own.
+	additions(ctx context.Context) []addition
+	read(id string)
 }
 
 // unanswered is the decision on a call that no admin has decided.
@@ -142,6 +148,9 @@ var unanswered = relay.Decision{Behavior: "deny", Message: "No admin allowed thi
 // unattended supervises a turn that nobody is there for: it allows nothing.
 type unattended struct{}
 
+func (unattended) arrivals() <-chan struct{}                             { return nil }
+func (unattended) additions(context.Context) []addition                  { return nil }
+func (unattended) read(string)                                           {}
 func (unattended) began(string) error                                    { return nil }
 func (unattended) report(context.Context, turn.Event)                    {}
 func (unattended) decide(context.Context, relay.ToolCall) relay.Decision { return unanswered }

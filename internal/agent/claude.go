@@ -113,9 +113,10 @@ type claudeLine struct {
 	}
 	RequestID string `json:"request_id"`
 	Request   struct {
-		Subtype string
-		Tool    string `json:"tool_name"`
-		Input   json.RawMessage
+		Subtype  string
+		Callback string `json:"callback_id"`
+		Tool     string `json:"tool_name"`
+		Input    json.RawMessage
 	}
 	Response struct {
 		RequestID string `json:"request_id"`
@@ -143,10 +144,11 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 		Folder string `json:"cwd"`
 	}
 	id, steps := newUUID(), newSteps(s)
-	heard := !literal // until our message is echoed, a result belongs to something else
-	c.send(object{"type": "user", "uuid": id, "client_composed": literal, "message": object{"role": "user", "content": text}})
+	heard := !literal           // until our message is echoed, a result belongs to something else
+	unread := map[string]bool{} // the additions that have not been echoed
+	c.say(id, text, literal)
 	interrupt := func() {
-		c.send(object{"type": "control_request", "request_id": newUUID(), "request": object{"subtype": "interrupt"}})
+		c.send(object{"type": "control_request", "request_id": newUUID(), "request": object{"subtype": "interrupt", "cancel_queued": true}})
 	}
 	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
 		var line claudeLine
@@ -158,6 +160,8 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 			}
 		case "user":
 			heard = heard || line.UUID == id
+			delete(unread, line.UUID)
+			s.read(line.UUID)
 			fallthrough
 		case "assistant":
 			for _, block := range line.Message.Content {
@@ -171,6 +175,12 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 				}
 			}
 		case "control_request":
+			if line.Request.Callback == stepID { // until this moment a message can still be edited, or outlast a restart
+				for _, added := range s.additions(ctx) {
+					unread[added.id] = true
+					c.say(added.id, added.text, true)
+				}
+			}
 			if line.Request.Subtype == "hook_callback" {
 				_ = json.Unmarshal(line.Request.Input, &lastHook) // the guard refuses what does not fit
 			}
@@ -183,12 +193,18 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 		case "control_cancel_request":
 			open.withdraw(line.RequestID)
 		case "result":
-			answer = line.Result
-			return heard || ctx.Err() != nil, line.failure()
+			if heard { // an addition that just misses the turn has a result of its own
+				answer = strings.TrimSpace(answer + "\n\n" + line.Result)
+			}
+			return heard && len(unread) == 0 || ctx.Err() != nil, line.failure()
 		}
 		return false, nil
 	})
 	return answer, err
+}
+
+func (c claude) say(id, text string, literal bool) {
+	c.send(object{"type": "user", "uuid": id, "client_composed": literal, "message": object{"role": "user", "content": text}})
 }
 
 func (line claudeLine) failure() error {
@@ -208,6 +224,8 @@ func (c claude) respond(ctx context.Context, line claudeLine, folder string, s s
 	response := object{"request_id": line.RequestID, "subtype": "success"}
 	request := line.Request
 	switch {
+	case request.Callback == stepID:
+		response["response"] = object{}
 	case request.Subtype == "hook_callback":
 		response["response"] = c.guard.decide(request.Input)
 	case request.Subtype != "can_use_tool":

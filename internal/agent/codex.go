@@ -173,8 +173,9 @@ func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, e
 }
 
 // steer adds words to a running turn. It may be called from any goroutine.
-func (c *codex) steer(turn, text string) {
-	c.send(object{"id": newUUID(), "method": "turn/steer", "params": object{"threadId": c.thread, "expectedTurnId": turn, "input": codexInput(text)}})
+func (c *codex) steer(turn string, added addition) {
+	params := object{"threadId": c.thread, "expectedTurnId": turn, "clientUserMessageId": added.id, "input": codexInput(added.text)}
+	c.send(object{"id": added.id, "method": "turn/steer", "params": params})
 }
 
 func codexInput(text string) []object {
@@ -210,7 +211,23 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 	var retries int
 	running, steps := map[string]codexItem{}, newSteps(s)
 	interrupt := func() { c.request("turn/interrupt", object{"threadId": c.thread, "turnId": turn}) }
-	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
+	steer := func() {
+		if turn == "" {
+			return
+		}
+		for _, added := range s.additions(ctx) {
+			c.steer(turn, added)
+		}
+	}
+	// An addition that comes as the turn ends may be put in the thread, and get no answer.
+	var unanswered []string
+	markRead := func() {
+		for _, id := range unanswered {
+			s.read(id)
+		}
+		unanswered = nil
+	}
+	err = c.followAnd(ctx, s.arrivals(), steer, interrupt, func(data []byte) (bool, error) {
 		var line codexLine
 		var notification codexNotification
 		_ = json.Unmarshal(data, &line) // other kinds of line use these names for other things
@@ -221,13 +238,20 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 			return true, errors.New(line.Error.Message)
 		case line.Method != "" && line.ID != nil:
 			steered := turn
-			answer := decision(line, running, func(reason string) { c.steer(steered, reason) })
+			answer := decision(line, running, func(reason string) { c.steer(steered, addition{newUUID(), reason}) })
 			open.open(ctx, string(line.ID), func(ctx context.Context) { c.respond(ctx, line.ID, answer(ctx, s)) })
 		case line.Method == "serverRequest/resolved":
 			open.withdraw(string(notification.RequestID))
 		case line.Method == "item/started":
 			running[notification.Item.ID] = notification.Item
 			retries = 0
+			switch {
+			case !ours || ctx.Err() != nil:
+			case notification.Item.Type == "userMessage":
+				unanswered = append(unanswered, notification.Item.ClientID)
+			default:
+				markRead()
+			}
 			if tool, input := notification.Item.call(); tool != "" {
 				steps.toolStarted(ctx, notification.Item.ID, tool, input)
 			}
@@ -244,6 +268,7 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 			}
 		case line.Method == "turn/started" && ours:
 			turn = notification.Turn.ID
+			steer()
 		case line.Method == "turn/completed" && ours && notification.Turn.ID == turn:
 			if notification.Turn.Status != "completed" {
 				return true, errors.New(cmp.Or(notification.Turn.Error.Message, "the turn was "+notification.Turn.Status))
@@ -252,6 +277,9 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 		}
 		return false, nil
 	})
+	if err != nil { // the model was at work on them
+		markRead()
+	}
 	return steps.text, err
 }
 

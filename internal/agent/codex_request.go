@@ -14,6 +14,7 @@ import (
 // A codexItem is one step of a turn.
 type codexItem struct {
 	ID, Type, Text string
+	ClientID       string
 	Command        string
 	Server, Tool   string
 	Arguments      json.RawMessage

@@ -179,14 +179,14 @@ func (a *Agent) erase(ctx context.Context, e erasure) bool {
 		return true
 	}
 	l, done := a.lanes[i], make(chan struct{})
-	l.queue = slices.Insert(l.queue, 0, func(ctx context.Context, l *lane) {
+	l.queue = slices.Insert(l.queue, 0, queued{erases: true, do: func(ctx context.Context, l *lane) {
 		defer close(done)
 		l.closeIdle()
 		l.closing.Wait()
 		if err := e.do(ctx, a.backend.dir); err != nil {
 			a.log.Warn("the agent could not erase a chat", "err", err)
 		}
-	})
+	}})
 	if l.stop != nil {
 		l.stop(errStopped)
 	}

@@ -16,15 +16,20 @@ import (
 
 const (
 	guardID = "guard"
+	stepID  = "step"
 	// guardSeconds is longer than any search of a project, since a call whose hook
 	// has timed out goes ahead.
 	guardSeconds = 24 * 60 * 60
 )
 
-// guardRequest has Claude Code show us each tool call before it runs.
+// guardRequest has Claude Code show us each tool call before it runs, and pause
+// before the model's next step.
 var guardRequest = object{
 	"subtype": "initialize",
-	"hooks":   object{"PreToolUse": []object{{"hookCallbackIds": []string{guardID}, "timeout": guardSeconds}}},
+	"hooks": object{
+		"PreToolUse":    []object{{"hookCallbackIds": []string{guardID}, "timeout": guardSeconds}},
+		"PostToolBatch": []object{{"hookCallbackIds": []string{stepID}}},
+	},
 }
 
 // A guard makes Claude Code ask before a call that could read the state folder.

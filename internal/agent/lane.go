@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/session"
 )
 
 const (
@@ -25,6 +26,14 @@ var errStopped = errors.New("stopped")
 // A job is a message or a command, waiting for its place in a lane.
 type job func(context.Context, *lane)
 
+// queued is a job in a lane's queue.
+type queued struct {
+	from        session.Event
+	do          job
+	erases      bool // it erases the chat
+	mayBePassed bool // it is a plain message or an edit, so it or a later one may join a running turn
+}
+
 // A lane does one chat's jobs in order. Only its goroutine writes the chat's
 // record and memory, or touches its children.
 type lane struct {
@@ -37,7 +46,7 @@ type lane struct {
 
 	// Agent.mu guards these.
 	chat  chat.Address
-	queue []job
+	queue []queued
 	stop  context.CancelCauseFunc // set while a model works, or waits to
 	since time.Time               // when it began to work; zero while it waits for a slot
 }
@@ -78,7 +87,7 @@ func (l *lane) next() job {
 	if len(l.queue) == 0 {
 		return nil
 	}
-	do := l.queue[0]
+	do := l.queue[0].do
 	l.queue = l.queue[1:]
 	return do
 }

@@ -103,6 +103,11 @@ func (p *process) send(message object) {
 // follow gives each line to handle until that is done. When ctx ends it calls
 // interrupt, if there is one, and gives the child a moment to wind up.
 func (p *process) follow(ctx context.Context, interrupt func(), handle func(line []byte) (done bool, err error)) error {
+	return p.followAnd(ctx, nil, nil, interrupt, handle)
+}
+
+// followAnd is follow that also calls react for each signal.
+func (p *process) followAnd(ctx context.Context, signals <-chan struct{}, react, interrupt func(), handle func(line []byte) (done bool, err error)) error {
 	cancelled := ctx.Done()
 	var overdue <-chan time.Time
 	for {
@@ -114,6 +119,8 @@ func (p *process) follow(ctx context.Context, interrupt func(), handle func(line
 			if done, err := handle(line); done || err != nil {
 				return cmp.Or(ctx.Err(), err)
 			}
+		case <-signals:
+			react()
 		case <-cancelled:
 			if interrupt == nil {
 				return ctx.Err()

@@ -31,8 +31,19 @@ func (l *lane) answer(ctx context.Context, e session.Event) {
 	if !ok {
 		return
 	}
-	t := &chatTurn{lane: l, from: e, role: e.Role}
+	t := l.newTurn(ctx, e)
 	answer, err := t.run(working)
+	t.finish(working, release, answer, err)
+}
+
+func (l *lane) newTurn(ctx context.Context, e session.Event) *chatTurn {
+	return &chatTurn{lane: l, lasting: ctx, from: e, role: e.Role, steerable: e.Role == chat.Admin, guests: []claudecode.Guest{e.Guest}}
+}
+
+// finish tells the chat how its turn has ended.
+func (t *chatTurn) finish(working context.Context, release func(), answer string, err error) {
+	ctx := t.lasting
+	defer t.requeueUnread()
 	release() // before the chat is told, so that a /stop from then on finds nothing running
 	end := turn.Event{Kind: turn.Finished, Text: answer}
 	switch {
@@ -40,7 +51,7 @@ func (l *lane) answer(ctx context.Context, e session.Event) {
 	case errors.Is(context.Cause(working), errStopped):
 		end = turn.Event{Kind: turn.Stopped, Text: stoppedText}
 	case ctx.Err() == nil:
-		l.log.Warn("the agent's turn failed", "chat", e.Chat, "err", err)
+		t.log.Warn("the agent's turn failed", "chat", t.from.Chat, "err", err)
 		end = turn.Event{Kind: turn.Failed, Text: "The agent failed: " + markup.Line(err.Error(), longestError) +
 			"\nThe message is not run again unless it is sent again."}
 	}
@@ -73,6 +84,11 @@ type chatTurn struct {
 	record       *record
 	folder       string
 	conversation claudecode.Conversation
+
+	lasting   context.Context    // the lane's, which /stop does not end
+	steerable bool               // later messages may join it
+	guests    []claudecode.Guest // those whose words are in its first prompt
+	unread    []joiner
 }
 
 func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
@@ -89,7 +105,7 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 	}
 	t.folder = t.folderOf(t.record)
 	defer func() { t.conversation.EndTurn(t.backend.dir) }()
-	text := t.from.Render().JSON()
+	text := t.gather(ctx)
 	answer, err = t.prompt(ctx, text)
 	if errors.Is(err, errThreadGone) {
 		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
@@ -119,8 +135,10 @@ func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err 
 func (t *chatTurn) began(id string) error {
 	if t.role == chat.Admin {
 		t.conversation = claudecode.Conversation(id)
-		if err := t.conversation.NoteGuest(t.backend.dir, t.from.Guest); err != nil {
-			return err
+		for _, guest := range t.guests {
+			if err := t.conversation.NoteGuest(t.backend.dir, guest); err != nil {
+				return err
+			}
 		}
 	}
 	thread := t.record.thread(t.role)

@@ -13,7 +13,7 @@ import (
 )
 
 // Claim is the agent's word that it is about to act on the event at seq in its
-// stream, which begins a turn if that is a message. See delivery.Step.Claim.
+// stream, which begins or joins a turn if that is a message. See delivery.Step.Claim.
 func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 	err = h.step(func(st *step) error {
 		s := st.sessions.Find(c.Session)
@@ -33,7 +33,9 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 			}
 			return nil
 		}
-		c.TurnNotes(st.dir).ForgetOutsider(st.dir)
+		if !s.Turn(in.Address).Live() { // a message that joins a turn does not undo what that has read
+			c.TurnNotes(st.dir).ForgetOutsider(st.dir)
+		}
 		if e.Role == chat.Admin { // what follows belongs with it, whichever session opens meanwhile
 			err = st.noteSpeaker(s, in, false)
 		}
