@@ -62,12 +62,8 @@ func TestAMessageJoinsTheAgentsTurn(t *testing.T) {
 		w.Admin.WaitFor("heard: just too late")
 
 		w.begin(w.Admin, "hang until stopped")
-		if w.kind == clients.Codex { // it breaks off the model's step to take a message
-			w.Admin.Send("still wanted")
-		} else {
-			w.sendQueued("still wanted")
-			w.order("/stop", "Stopped.")
-		}
+		w.sendQueued("still wanted")
+		w.order("/stop", "Stopped.")
 		w.Admin.WaitFor("heard: still wanted")
 		w.wantOnce("make it blue", "just too late", "still wanted")
 

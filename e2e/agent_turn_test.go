@@ -86,6 +86,7 @@ func TestAgentOwesItsChatAResultAndKeepsTheChat(t *testing.T) {
 
 		w.play(replyTo(adminChat, "", filepath.Join(w.shop, "README")), clients.Say("Sent."))
 		file, _ := w.Admin.WaitFile()
+		w.Eventually("the turn to end", func() bool { return !strings.Contains(w.MustRun("status"), "working") })
 		w.wantNextAnswer()
 
 		desk := w.Session(t, watest.Project("garden"))

@@ -47,6 +47,9 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 // Report is the agent's word of what has happened in a chat's turn.
 func (h *Hub) Report(ctx context.Context, c Caller, e turn.Event) error {
 	return h.report(ctx, func(st *step) error {
+		if s := st.sessions.Find(c.Session); s != nil && s.Kind == session.Agent && e.Kind == turn.Prompted {
+			return st.apply(s, c.Chat, e) // no claim begins this turn
+		}
 		if err := st.applyFor(c, e); err != nil {
 			return err
 		}

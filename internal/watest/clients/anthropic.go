@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// joinedPrefix comes before a message that has joined a running turn.
+const joinedPrefix = "The user sent a new message while you were working:"
+
 func readMessages(body []byte, r *Request) error {
 	var in struct {
 		Model    string
@@ -20,6 +23,9 @@ func readMessages(body []byte, r *Request) error {
 		r.Tools = append(r.Tools, tool.Name)
 	}
 	for _, m := range in.Messages {
+		if _, joined, found := strings.Cut(m.Content.text(), joinedPrefix); found && m.Role == "system" {
+			r.Text, r.Results = joined, nil
+		}
 		if m.Role != "user" {
 			continue
 		}
