@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/corpus"
 	"whatsapp-channel/internal/watest/waserver"
@@ -54,6 +55,7 @@ func measureArchive(t watest.TB, size int, report func(name, figure string)) {
 	db, err := store.Open(w.Dir.Archive(watest.OwnerNumber))
 	check(t, err)
 	for batch := range words.Batches() {
+		liven(batch)
 		check(t, db.Update(func(tx *store.Tx) error { return tx.Import(batch...) }))
 	}
 	check(t, db.Close())
@@ -86,7 +88,21 @@ func measureArchive(t watest.TB, size int, report func(name, figure string)) {
 	search("Search a rare word", words.Word(9000))
 	search("Search two words", words.Word(40)+" "+words.Word(200))
 	search("Search a two-letter prefix", words.Word(700)[:2])
+	both("Search by kind", "search_messages", watest.Args{"kind": "image"}, "search", "--kind", "image")
+	both("The same with a rare word", "search_messages", watest.Args{"kind": "image", "query": words.Word(900)}, "search", words.Word(900), "--kind", "image")
+	report("Catch up on what is unread", ms(typical(reads, func(int) { claude.Call("catch_up", nil) })))
+	report("Catch up on a month", ms(typical(reads, func(int) { claude.Call("catch_up", watest.Args{"since": "2026-05-01"}) })))
 	report("Export the busiest chat, an eighth of all", ms(timed(func() { check(t, w.Command("export", busiest, "--json").Run()) })))
+}
+
+// liven makes one message in ten a photo, and leaves five unread in every chat.
+func liven(batch []chat.History) {
+	for i, h := range batch {
+		batch[i].Chat.Unread = new(5)
+		for n := 0; n < len(h.Messages); n += 10 {
+			h.Messages[n].Kind = chat.Image
+		}
+	}
 }
 
 func folderSize(t watest.TB, w *watest.World) string {

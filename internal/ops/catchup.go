@@ -16,8 +16,8 @@ const (
 	// catchUpChats and catchUpRows are as much as one result holds.
 	catchUpChats = 40
 	catchUpRows  = 200
-	// catchUpCount is where counting a chat's new messages stops.
-	catchUpCount = 500
+	// catchUpCount is about as many new messages as are counted for one result.
+	catchUpCount = 1000
 	// catchUpMentions is how many of a group's mentions are shown, however far back.
 	catchUpMentions = 3
 	// catchUpText is how much of one message is shown.
@@ -103,7 +103,8 @@ type digest struct {
 // A section is one chat's part of a digest.
 type section struct {
 	store.Peer
-	count int // of its new messages
+	count   int  // of its new messages
+	atLeast bool // counting stopped there
 }
 
 func (d *digest) lines(from place) (lines []string, err error) {
@@ -111,16 +112,13 @@ func (d *digest) lines(from place) (lines []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sections := make([]section, min(len(chats), catchUpChats))
+	sections, err := d.count(chats[:min(len(chats), catchUpChats)])
+	if err != nil {
+		return nil, err
+	}
 	counts := make([]int, len(sections))
-	for i := range sections {
-		counts[i] = chats[i].Unread
-		if !d.unread {
-			if counts[i], err = d.tx.CountAfter(chats[i].Key, d.since, catchUpCount); err != nil {
-				return nil, err
-			}
-		}
-		sections[i] = section{chats[i], counts[i]}
+	for i, s := range sections {
+		counts[i] = s.count
 	}
 	if err := d.revealNames(d.tx, store.Peer{}, chats[:len(sections)]); err != nil {
 		return nil, err
@@ -144,6 +142,27 @@ func (d *digest) lines(from place) (lines []string, err error) {
 		lines = append(lines, "More chats: call again with the same since, if any, and cursor="+next.String())
 	}
 	return lines, nil
+}
+
+// count counts each chat's new messages, and stops early in a busy one.
+func (d *digest) count(chats []store.Peer) (sections []section, err error) {
+	counted := 0
+	for _, p := range chats {
+		s := section{Peer: p, count: p.Unread}
+		if !d.unread {
+			limit := catchUpRows + 1
+			if counted > catchUpCount { // with so many, a share is seldom larger
+				limit = catchUpRows / 5
+			}
+			if s.count, err = d.tx.CountAfter(p.Key, d.since, limit); err != nil {
+				return nil, err
+			}
+			s.atLeast = s.count == limit
+			counted += s.count
+		}
+		sections = append(sections, s)
+	}
+	return sections, nil
 }
 
 // chats returns the chats that follow a place, and one too many if there are more.
@@ -257,7 +276,7 @@ func (d *digest) section(s section, messages []digestRow, excess int) []string {
 	switch {
 	case d.unread:
 		count = strconv.Itoa(s.count) + " unread"
-	case s.count == catchUpCount:
+	case s.atLeast:
 		count = "at least " + count
 	}
 	if d.mentions[s.Key] != nil {
@@ -271,7 +290,7 @@ func (d *digest) section(s section, messages []digestRow, excess int) []string {
 			before = cmp.Or(before, " before="+m.cursor)
 		}
 	}
-	if len(messages) < s.count {
+	if len(messages) < s.count || s.atLeast {
 		lines = append(lines, fmt.Sprintf("Only %d shown. The rest: fetch_messages%s", len(messages), before))
 	}
 	return lines

@@ -100,6 +100,7 @@ func TestCatchingUpIsFairAndPutsPeopleAndMentionsFirst(t *testing.T) {
 	if len(got) > budget || strings.Contains(got, "seen already") || strings.Index(got, string(group(2).JID)) < strings.Index(got, "are you coming?") {
 		t.Errorf("%d bytes:\n%s", len(got), got)
 	}
+	s.shows(CatchUp.Op, `{"since": "2026-03-10T00:00Z"}`, "at least 201 new, mentions me", "your turn", "seen already", "The rest")
 	rest := regexp.MustCompile(`chatter (\d+)\.(?s:.*?)The rest: fetch_messages before=(\S+)`).FindStringSubmatch(got)
 	s.shows(Fetch.Op, fmt.Sprintf(`{"chat_id": %q, "before": %q, "limit": 1}`, group(1).JID, rest[2]), fmt.Sprintf("chatter %d.", must(strconv.Atoi(rest[1]))-1))
 }
