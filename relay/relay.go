@@ -30,6 +30,7 @@ const (
 	Permission = "permission"
 	Draft      = "draft"
 	Access     = "access"
+	Schedule   = "schedule"
 	Held       = "held"
 	Poll       = "poll"
 	AdminPoll  = "question" // a poll that holds up a tool call, as a permission does

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/config"
 )
 
 // A Rule is what "always" allows. We keep and match rules ourselves, so none is ever
@@ -46,6 +48,32 @@ func (c ToolCall) Rule(project string) Rule {
 		}
 	}
 	return Rule{}
+}
+
+// OnlyEdits reports whether all that a call does is to write plain files of a project.
+// One that deletes or moves a file, or reaches into the state folder, does more.
+func (c ToolCall) OnlyEdits(project string, state config.Dir) bool {
+	f := fieldsOf(string(c.Input))
+	var paths []string
+	switch c.Tool {
+	case "Edit", "Write":
+		paths = []string{f["file_path"]}
+	case "NotebookEdit":
+		paths = []string{f["notebook_path"]}
+	case "Patch": // Codex's, with a field for each change
+		delete(f, "reason")
+		for change := range f {
+			verb, path, _ := strings.Cut(change, " ")
+			if verb != "add" && verb != "update" || strings.Contains(path, " → ") {
+				return false
+			}
+			paths = append(paths, path)
+		}
+	}
+	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
+		_, plain := plainFileIn(project, path)
+		return !plain || access.TouchesState(state, path)
+	})
 }
 
 func newRule(text string, parts ...any) Rule {

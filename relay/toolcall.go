@@ -28,6 +28,10 @@ type ToolCall struct {
 	// call is put to an admin. GuestEnds says how to end that, as a whole sentence.
 	Guest     string `json:"guest,omitempty"`
 	GuestEnds string `json:"guestEnds,omitempty"`
+	// Scheduled is set if the call is put to an admin because nobody watches its turn.
+	Scheduled bool `json:"scheduled,omitempty"`
+	// InEditsMode is the agent's word that the chat has chosen that mode.
+	InEditsMode bool `json:"inEditsMode,omitempty"`
 }
 
 // PlanTool is Claude Code's tool for having a plan approved.
@@ -77,6 +81,7 @@ func (c ToolCall) Question(project string) Question {
 		}
 	}
 	warn(c.Guest != "", "👤 Words from "+Inline(c.Guest, 100)+", a guest, are in this conversation, so every step needs a yes. "+c.GuestEnds)
+	warn(c.Scheduled, "🗓️ This is scheduled work, so every step needs a yes.")
 	warn(cut, "⚠️ Claude Code cut part of this input, so it can be allowed only in the terminal, which has the whole of it.")
 	warn(strings.Contains(shown+q.Document, masked), "⚠️ What looks like a secret is masked as "+masked+". The tool gets the real value.")
 	warn(q.Document != "", "⚠️ This is only the start. The whole of it is in the document above.")

@@ -8,21 +8,22 @@ type Reminder struct {
 	Chat  Key
 	Text  string
 	DueAt time.Time
-	Days  int // between repeats; 0 is once
-	Clock int // the local time of day that it repeats at, in seconds
+	Days  int  // between repeats; 0 is once
+	Clock int  // the local time of day that it repeats at, in seconds
+	Run   bool // the text is for Claude
 }
 
-const selectReminders = `SELECT id, chat, text, due_at, days, clock FROM reminders `
+const selectReminders = `SELECT id, chat, text, due_at, days, clock, run FROM reminders `
 
 func scanReminder(s scanner) (r Reminder, err error) {
-	err = s.Scan(&r.ID, &r.Chat, &r.Text, (*millis)(&r.DueAt), &r.Days, &r.Clock)
+	err = s.Scan(&r.ID, &r.Chat, &r.Text, (*millis)(&r.DueAt), &r.Days, &r.Clock, &r.Run)
 	return r, err
 }
 
 // AddReminder stores a reminder, once for each call, and returns it with its id.
 func (tx *Tx) AddReminder(call string, r Reminder) (Reminder, error) {
-	err := tx.exec(`INSERT OR IGNORE INTO reminders (call, chat, text, due_at, days, clock) VALUES (?, ?, ?, ?, ?, ?)`,
-		call, r.Chat, r.Text, millis(r.DueAt), r.Days, r.Clock)
+	err := tx.exec(`INSERT OR IGNORE INTO reminders (call, chat, text, due_at, days, clock, run) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		call, r.Chat, r.Text, millis(r.DueAt), r.Days, r.Clock, r.Run)
 	if err != nil {
 		return r, err
 	}

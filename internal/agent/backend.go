@@ -110,6 +110,7 @@ func (b *Backend) servesGuests() bool { return b.Name == claudeName }
 type childSpec struct {
 	thread       string // to resume; empty for a new one
 	model        string
+	mode         mode
 	instructions string
 	folder       string // empty for conversation only, with no tools and no files
 	turn         string // the value of holder.TurnEnv

@@ -57,11 +57,12 @@ const ownTurnTools = "Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,SendMessag
 func startClaude(b *Backend, spec childSpec) (child, error) {
 	args := []string{
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--replay-user-messages",
-		"--strict-mcp-config", "--permission-mode", "manual", "--permission-prompt-tool", "stdio",
+		"--strict-mcp-config", "--permission-mode", spec.mode.forClaude(), "--permission-prompt-tool", "stdio",
 	}
 	// These, its inbox and ownTurnTools would begin turns that no message has asked for and no chat hears of.
 	env := []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
 	settings := object{"crossSessionInbound": "refuse"}
+	settings["useAutoModeDuringPlan"] = false // or a classifier would answer in an admin's place
 	if spec.folder == "" {
 		args = append(args, "--safe-mode", "--tools", "", "--disable-slash-commands", "--system-prompt", spec.instructions)
 		env = append(env, "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_DISABLE_ATTACHMENTS=1")

@@ -22,6 +22,7 @@ const setupTime = 2 * time.Minute
 type codex struct {
 	*process
 	thread string
+	mode   any // each turn's collaborationMode
 	calls  int
 }
 
@@ -104,12 +105,16 @@ func (c *codex) openThread(ctx context.Context, b *Backend, spec childSpec) erro
 	} else {
 		params["ephemeral"] = spec.unsaved
 	}
-	var opened struct{ Thread struct{ ID string } }
+	var opened struct {
+		Thread                 struct{ ID string }
+		Model, ReasoningEffort string
+	}
 	err := c.call(ctx, method, params, &opened)
 	if err != nil && strings.HasPrefix(err.Error(), "no rollout found") {
 		return errThreadGone
 	}
 	c.thread = opened.Thread.ID
+	c.mode = spec.mode.forCodex(opened.Model, opened.ReasoningEffort)
 	return err
 }
 
@@ -169,7 +174,7 @@ func (c *codex) run(ctx context.Context, prompt string, s supervisor) (string, e
 	if err := s.began(c.thread); err != nil {
 		return "", err
 	}
-	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "input": codexInput(prompt)}), s)
+	return c.turn(ctx, c.request("turn/start", object{"threadId": c.thread, "collaborationMode": c.mode, "input": codexInput(prompt)}), s)
 }
 
 // steer adds words to a running turn. It may be called from any goroutine.
@@ -258,7 +263,7 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 		case line.Method == "item/completed":
 			delete(running, notification.Item.ID)
 			steps.toolEnded(ctx, notification.Item.ID)
-			if ours && notification.Item.Type == "agentMessage" {
+			if ours && (notification.Item.Type == "agentMessage" || notification.Item.Type == "plan") {
 				steps.wrote(notification.Item.Text)
 			}
 		case line.Method == "error" && ours && notification.WillRetry:

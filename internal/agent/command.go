@@ -90,6 +90,8 @@ func (l *lane) do(ctx context.Context, r *record, command, argument string) (ans
 	switch command {
 	case "compact":
 		return l.compact(ctx, r)
+	case "usage":
+		return l.usage(ctx, r)
 	case "memory":
 		return l.memoryCommand(ctx, r, argument)
 	}
@@ -123,6 +125,8 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		return "This thread is now called " + r.Admins.Title + ".", nil
 	case "root":
 		return a.changeRoot(r, argument)
+	case "mode":
+		return a.changeMode(r, argument)
 	case "model":
 		if len(argument) > longestName || strings.ContainsFunc(argument, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 			return "", errors.New("a model's name is one word: /model NAME")

@@ -30,6 +30,7 @@ var roles = []chat.Role{chat.Admin, chat.Guest}
 type record struct {
 	Root   string   `json:"root,omitempty"`
 	Model  string   `json:"model,omitempty"`
+	Mode   mode     `json:"mode,omitempty"`
 	Admins thread   `json:"admins,omitzero"`
 	Guests thread   `json:"guests,omitzero"`
 	Kept   []thread `json:"kept,omitempty"` // the admins' earlier threads, newest first
@@ -146,6 +147,7 @@ func (a *Agent) specFor(r *record, role chat.Role) childSpec {
 	spec := childSpec{thread: r.thread(role).ID, model: a.modelOf(r), instructions: guestInstructions}
 	if role == chat.Admin {
 		spec.folder, spec.instructions = a.folderOf(r), adminInstructions
+		spec.mode = a.childMode(r)
 	}
 	return spec
 }

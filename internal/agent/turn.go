@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -89,6 +90,9 @@ type chatTurn struct {
 	steerable bool               // later messages may join it
 	guests    []claudecode.Guest // those whose words are in its first prompt
 	unread    []joiner
+
+	mode        mode
+	planAllowed atomic.Bool
 }
 
 func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
@@ -105,7 +109,16 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 	}
 	t.folder = t.folderOf(t.record)
 	defer func() { t.conversation.EndTurn(t.backend.dir) }()
-	text := t.gather(ctx)
+	if t.from.Kind == session.Scheduled {
+		return t.runScheduled(ctx)
+	}
+	skill, err := t.backend.skillFor(t.from, t.folder)
+	if err != nil {
+		return "", err
+	}
+	text := skill + t.gather(ctx)
+	t.mode = t.modeOf(t.record)
+	defer t.endPlanning()
 	answer, err = t.prompt(ctx, text)
 	if errors.Is(err, errThreadGone) {
 		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
@@ -172,10 +185,12 @@ func (t *chatTurn) decide(ctx context.Context, call relay.ToolCall) relay.Decisi
 	if needsNoApproval(t.from.Chat, call.Tool, call.Input) {
 		return relay.Allow(call)
 	}
+	call.InEditsMode = t.mode == editsMode
 	decision, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: call})
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("a permission request was not relayed", "tool", call.Tool, "err", err)
 	}
+	t.notePlan(call, decision)
 	if decision.Behavior == "" {
 		return unanswered
 	}
@@ -194,6 +209,11 @@ func needsNoApproval(in chat.Address, tool string, input json.RawMessage) bool {
 		var args ops.AskArgs
 		_ = json.Unmarshal(input, &args) // what does not fit names no chat
 		return !in.IsGroup() && args.ChatID == string(in.JID)
+	}
+	if op == ops.Remind.Op { // work is put to its admin by the tool itself
+		var args map[string]any
+		_ = json.Unmarshal(input, &args) // what does not fit asks for no work
+		return args["run"] == true
 	}
 	return op.NeedsNoPrompt()
 }

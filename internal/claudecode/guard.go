@@ -26,6 +26,10 @@ type Guest struct {
 	Trusted bool `json:"trusted,omitempty"`
 }
 
+// Unattended is noted in a guest's place for a turn of scheduled work. Nobody watches
+// that, so it asks for each step too, whatever the mode and the rules.
+var Unattended = Guest{Name: "(scheduled work)", Trusted: true}
+
 // Until says how the asking ends, given the command that clears the conversation.
 func (g Guest) Until(command string) string {
 	if g.Trusted {
@@ -36,6 +40,9 @@ func (g Guest) Until(command string) string {
 
 // Reason tells whoever is at the terminal why they are asked.
 func (g Guest) Reason() string {
+	if g == Unattended {
+		return "This turn does work that was scheduled on WhatsApp, so each step needs a yes."
+	}
 	return "Words from " + g.Name + ", a guest on WhatsApp, are in this conversation, so each step needs a yes. " + g.Until("/clear")
 }
 
@@ -84,6 +91,9 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 		}
 		// A push can wait in Claude Code past the end of a turn, or past /clear.
 		for _, push := range hook.Pushes {
+			if push["scheduled"] != "" {
+				err = errors.Join(err, hook.Conversation.NoteGuest(dir, Unattended))
+			}
 			if push["role"] != string(chat.Guest) {
 				continue
 			}

@@ -53,6 +53,10 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 			e.Quote.Sender, e.Quote.Text, shown = quoted.Sender, markup.Line(quoted.Body(), longestQuote), append(shown, quoted)
 		}
 	}
+	if d.Kind == session.Scheduled {
+		e.Guest = claudecode.Unattended
+		return e, nil
+	}
 	e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...)
 	return e, err
 }

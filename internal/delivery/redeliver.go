@@ -116,7 +116,7 @@ func (st *Step) spend(s *session.Session, d *store.Delivery) (last bool) {
 	if d.Seq > 0 && d.Seq <= s.Acked() {
 		d.Pushes++
 	}
-	return d.Pushes >= maxPushes || st.isStale(*d)
+	return d.Pushes >= maxPushes || st.isStale(*d) || d.Kind == session.Scheduled // which nobody would see run twice
 }
 
 // HandAgain gives a session that calls wait_for_messages what it has not answered.

@@ -129,6 +129,9 @@ func (st *Step) Readmit(d *store.Delivery) (m store.Message, ok bool, err error)
 	}
 	if ok {
 		verdict := st.Policy.Admit(m.Message)
+		if d.Kind == session.Scheduled && verdict.Role != chat.Admin {
+			verdict = access.Verdict{Reason: "scheduled work runs only for an admin"}
+		}
 		if verdict.Allowed {
 			d.Role = verdict.Role
 			return m, true, nil

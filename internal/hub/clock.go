@@ -88,7 +88,7 @@ func (h *Hub) wakeIn(d time.Duration) {
 }
 
 func (st *step) reminders() worker.Reminders {
-	return worker.Reminders{Tx: st.tx, Out: st.Outbox, Now: st.now}
+	return worker.Reminders{Tx: st.tx, Out: st.Outbox, Now: st.now, Run: st.runReminder}
 }
 
 func (st *step) sendDueDrafts() error {

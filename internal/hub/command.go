@@ -49,6 +49,8 @@ func commands() []command {
 		{"title", "/title NAME: name this thread", nil, 0},
 		{"root", "/root PATH: work in another folder, in a new thread", nil, endsThread},
 		{"model", "/model NAME: use another model; /model default goes back", nil, 0},
+		{"mode", "/mode ask, edits or plan: choose what needs a yes", nil, 0},
+		{"usage", "/usage: the thread's tokens, cost and context", nil, 0},
 		{"compact", "/compact: shorten the thread", nil, 0},
 		{"memory", "/memory: show this chat's notes; /memory update renews them", nil, 0},
 	}

@@ -171,6 +171,9 @@ func (st *step) triage(in store.Peer, d store.Delivery, m chat.Message) error {
 		return errors.Join(err, st.Outbox.Say(st.tx, in, store.Private, why), st.queue.Consume(d))
 	}
 	answer, err := st.relay.Hear(st.tx, in, m, d.Role)
+	if err == nil {
+		err = st.setWork(answer.Settled, m.Sender)
+	}
 	if answer.Rule.Key != "" {
 		if s := st.sessions.Find(answer.Settled.Session); s != nil {
 			s.Rules = append(slices.Clip(s.Rules), answer.Rule)

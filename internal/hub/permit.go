@@ -89,7 +89,7 @@ func (h *Hub) decide(ctx context.Context, r request) (decision relay.Decision, e
 }
 
 // register completes a request from what the hooks have shown, and reports whether a
-// standing rule allows it.
+// standing rule or the chat's mode allows it.
 func (st *step) register(r *request) (stands bool, _ error) {
 	s := st.sessions.Find(r.Session)
 	switch {
@@ -111,15 +111,22 @@ func (st *step) register(r *request) (stands bool, _ error) {
 		}
 	}
 	conversation := r.Process.Conversation(st.dir)
-	if guest, found := conversation.Guest(st.dir); found {
+	switch guest, found := conversation.Guest(st.dir); {
+	case guest == claudecode.Unattended:
+		r.call.Scheduled = true
+	case found:
 		r.call.Guest, r.call.GuestEnds = guest.Name, guest.Until("/clear at the computer")
 		if s.Kind == session.Agent {
 			r.call.GuestEnds = guest.Until("/new")
 		}
-	} else if rule := r.call.Rule(r.Project); rule.Key != "" {
-		rule.Thread, rule.Conversation = r.Chat, string(conversation)
-		r.call.Offered = rule
-		stands = s.HasRule(rule) && !r.TurnNotes(st.dir).HasOutsider(st.dir)
+	default:
+		if rule := r.call.Rule(r.Project); rule.Key != "" {
+			rule.Thread, rule.Conversation = r.Chat, string(conversation)
+			r.call.Offered = rule
+			stands = s.HasRule(rule)
+		}
+		stands = stands || s.Kind == session.Agent && r.call.InEditsMode && r.call.OnlyEdits(r.Project, st.dir)
+		stands = stands && !r.TurnNotes(st.dir).HasOutsider(st.dir)
 	}
 	if stands {
 		st.log.Info("allowed by a standing rule", "session", s.Name, "tool", r.call.Tool)

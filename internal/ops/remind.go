@@ -7,6 +7,7 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/worker"
+	"whatsapp-channel/relay"
 )
 
 // RemindArgs are the arguments of Remind.
@@ -15,6 +16,7 @@ type RemindArgs struct {
 	DueAt  string `json:"due_at" help:"RFC 3339; without a zone it is local time, and a date alone is 09:00"`
 	Repeat string `json:"repeat,omitempty" help:"daily or weekly; once if left out"`
 	ChatID string `json:"chat_id,omitempty" help:"An admin's chat; the first admin's if left out"`
+	Run    bool   `json:"run,omitempty" help:"Give the text to Claude as a task instead; needs the admin's yes"`
 }
 
 // Remind sets a reminder.
@@ -45,6 +47,10 @@ var Remind = define(Op{
 		if err := c.authorise(AdminChat, string(admins[0].JID)); err != nil {
 			return "", err
 		}
+	}
+	if a.Run {
+		work := relay.Work{Text: a.Text, DueAt: due, Days: days}
+		return "The admin said yes, and the work is scheduled.", c.Hub.Schedule(c.ctx, c.Caller, c.chat, work)
 	}
 	r, err := c.Hub.Remind(c.Caller, c.chat, a.Text, due, days)
 	return Text(fmt.Sprintf("Reminder %d is set for %s.", r.ID, worker.Schedule(r))), err

@@ -13,6 +13,7 @@ import (
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/internal/outbox"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -40,7 +41,7 @@ var Reply = define(Op{
 }, func(c *call, a ReplyArgs) (Sent, error) {
 	var quote *chat.Quote
 	var about string
-	if a.ReplyTo != "" {
+	if a.ReplyTo != "" && !strings.HasPrefix(a.ReplyTo, session.ScheduledPrefix) {
 		quoted, err := c.message(a.ReplyTo)
 		if err != nil {
 			return Sent{}, err

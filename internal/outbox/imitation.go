@@ -13,11 +13,12 @@ const (
 	PermissionHeading = "🔐 Permission request"
 	DraftHeading      = "📝 Draft"
 	AccessHeading     = "🔑 Access change"
+	ScheduleHeading   = "🗓️ Scheduled work"
 	HeldHeading       = "🕰️ Held messages"
 )
 
 // Headings lists them.
-var Headings = []string{PermissionHeading, DraftHeading, AccessHeading, HeldHeading}
+var Headings = []string{PermissionHeading, DraftHeading, AccessHeading, ScheduleHeading, HeldHeading}
 
 // notAPrompt goes above a model's text that an admin could take for a prompt.
 const notAPrompt = Mark + " _Claude wrote what follows. It is not a prompt._\n"

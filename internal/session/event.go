@@ -15,9 +15,13 @@ import (
 
 // Kinds of event that are no kind of message.
 const (
-	Outcome chat.Kind = "outcome" // of a prompt whose call has ended
-	Command chat.Kind = "command" // for the agent: Text is the name, a space and the argument
+	Outcome   chat.Kind = "outcome"   // of a prompt whose call has ended
+	Command   chat.Kind = "command"   // for the agent: Text is the name, a space and the argument
+	Scheduled chat.Kind = "scheduled" // a reminder's text, to which its admin has said yes
 )
+
+// ScheduledPrefix begins the id of scheduled work, which is no message that could be quoted.
+const ScheduledPrefix = "scheduled-"
 
 // late is the age from which a message's delay is worth the model's attention.
 const late = time.Minute
@@ -78,6 +82,7 @@ func (e Event) Render() Notification {
 	set(true, "message_id", e.ID)
 	set(true, "user_name", cmp.Or(e.SenderName, e.Sender.String()))
 	set(e.Forwarded, "forwarded", "true")
+	set(e.Kind == Scheduled, "scheduled", "true")
 	set(e.Transcribed, "transcribed", "true")
 	set(e.Redelivered, "redelivered", "true")
 	set(e.Chat.IsGroup(), "group", "true")

@@ -25,19 +25,32 @@ type Reminders struct {
 	Tx  *store.Tx
 	Out *outbox.Outbox
 	Now time.Time
+	Run func(store.Reminder, store.Peer) error // gives one's text to Claude
 }
 
 // Set sets a reminder that repeats after this many days, or with 0 never. It repeats
 // at the time of day that due shows: see FirstDue.
 func (rs Reminders) Set(call string, to store.Peer, text string, due time.Time, days int) (store.Reminder, error) {
-	set, err := rs.Tx.Reminders()
-	if err != nil {
+	if err := rs.CheckRoom(); err != nil {
 		return store.Reminder{}, err
 	}
-	if len(set) >= maxReminders {
-		return store.Reminder{}, chat.Invalid.Errorf("there are already %d reminders. An admin can cancel some with /reminders", maxReminders)
-	}
 	return rs.Tx.AddReminder(call, store.Reminder{Chat: to.Key, Text: text, DueAt: due, Days: days, Clock: clockOf(due)})
+}
+
+// SetWork is Set for a text that an admin has agreed to have run. CheckRoom comes
+// before they are asked.
+func (rs Reminders) SetWork(call string, admin store.Peer, text string, due time.Time, days int) error {
+	_, err := rs.Tx.AddReminder(call, store.Reminder{Chat: admin.Key, Text: text, DueAt: due, Days: days, Clock: clockOf(due), Run: true})
+	return err
+}
+
+// CheckRoom fails if no more reminders can be set.
+func (rs Reminders) CheckRoom() error {
+	set, err := rs.Tx.Reminders()
+	if len(set) >= maxReminders {
+		return chat.Invalid.Errorf("there are already %d reminders. An admin can cancel some with /reminders", maxReminders)
+	}
+	return err
 }
 
 // SendDue sends those whose time has come.
@@ -51,15 +64,7 @@ func (rs Reminders) SendDue(policy *access.Policy) error {
 		return err
 	}
 	for _, r := range due {
-		to, err := rs.Tx.Peer(r.Chat)
-		if err != nil {
-			return err
-		}
-		text := "⏰ " + markup.Format(r.Text)
-		if rs.Now.Sub(r.DueAt) > late {
-			text += "\n(This was due " + config.Local(r.DueAt).Format(dueFormat) + ".)"
-		}
-		if err := rs.Out.Say(rs.Tx, to, store.Detail, outbox.Disclaimed(text)); err != nil {
+		if err := rs.send(r); err != nil {
 			return err
 		}
 		if r.Days > 0 {
@@ -72,6 +77,21 @@ func (rs Reminders) SendDue(policy *access.Policy) error {
 		}
 	}
 	return nil
+}
+
+func (rs Reminders) send(r store.Reminder) error {
+	to, err := rs.Tx.Peer(r.Chat)
+	if err != nil {
+		return err
+	}
+	if r.Run {
+		return rs.Run(r, to)
+	}
+	text := "⏰ " + markup.Format(r.Text)
+	if rs.Now.Sub(r.DueAt) > late {
+		text += "\n(This was due " + config.Local(r.DueAt).Format(dueFormat) + ".)"
+	}
+	return rs.Out.Say(rs.Tx, to, store.Detail, outbox.Disclaimed(text))
 }
 
 // followZone keeps the reminders that repeat at their time of day, when the computer
@@ -121,7 +141,11 @@ func (rs Reminders) Manage(argument string) (string, error) {
 	}
 	var lines []string
 	for _, r := range reminders {
-		lines = append(lines, fmt.Sprintf("#%d %s: %s", r.ID, Schedule(r), markup.Line(r.Text, 80)))
+		when := Schedule(r)
+		if r.Run {
+			when += ", Claude runs"
+		}
+		lines = append(lines, fmt.Sprintf("#%d %s: %s", r.ID, when, markup.Line(r.Text, 80)))
 	}
 	return strings.Join(lines, "\n") + "\nTo cancel one: /reminders cancel N", nil
 }
