@@ -51,6 +51,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -76,6 +77,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -100,6 +102,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -123,6 +126,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -144,6 +148,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -164,6 +169,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -183,6 +189,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -201,6 +208,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -218,6 +226,7 @@ linters:
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
+            - whatsapp-channel/internal/upgrade
             - whatsapp-channel/internal/media
             - whatsapp-channel/internal/backoff
             - whatsapp-channel/internal/chat
@@ -226,7 +235,7 @@ linters:
             - whatsapp-channel/internal/proc
         layer11:
           list-mode: lax
-          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/media/*.go", "!$test"]
+          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/upgrade/*.go", "**/internal/media/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/backoff

@@ -4,8 +4,17 @@
 #   scripts/release.sh [VERSION [OS/ARCH...]]
 #
 # VERSION defaults to `git describe`. It needs go, git, tar and zip.
+#
+# For binaries that can upgrade themselves, set both of these:
+#   RELEASE_URL  the folder in which the latest release's files will always be
+#   RELEASE_KEY  the private key, the same for every release: go run ./scripts/sign new
 set -eu
 cd "$(dirname "$0")/.."
+
+# Of all the programs that run below, only the signer gets the key.
+key=${RELEASE_KEY-}
+url=${RELEASE_URL-}
+unset RELEASE_KEY
 
 name=whatsapp-channel
 max_bytes=30000000
@@ -25,6 +34,15 @@ trap 'exit 1' INT TERM
 mkdir "$work/dist"
 # COPYFILE_DISABLE keeps macOS from adding its ._ files to archives.
 export CGO_ENABLED=0 COPYFILE_DISABLE=1
+
+stamps="-X $name/internal/upgrade.Version=$version"
+if [ -n "$url$key" ]; then
+	go build -trimpath -o "$work/sign" ./scripts/sign
+	public=$(RELEASE_KEY=$key "$work/sign" public "$version" "$url")
+	stamps="$stamps -X $name/internal/upgrade.address=$url -X $name/internal/upgrade.publicKey=$public"
+else
+	echo "release: without RELEASE_URL and RELEASE_KEY, nothing is signed and the binaries cannot upgrade themselves" >&2
+fi
 
 # notices prints the licence of everything that is linked for GOOS and GOARCH.
 notices() {
@@ -62,7 +80,7 @@ build() (
 	export GOOS="${1%/*}" GOARCH="${1#*/}"
 	folder=${name}_${version}_${GOOS}_$GOARCH
 	binary=$work/$folder/$name$(go env GOEXE)
-	go build -trimpath -ldflags "-s -w -X $name/internal/cli.Version=$version" -o "$binary" .
+	go build -trimpath -ldflags "-s -w $stamps" -o "$binary" .
 	bytes=$(($(wc -c <"$binary")))
 	echo "$1: $bytes bytes"
 	[ "$bytes" -le $max_bytes ] || { echo "release: that is over the limit of $max_bytes" >&2 && exit 1; }
@@ -94,6 +112,7 @@ tar -czf "$work/dist/$source_name.tar.gz" -C "$work" "$source_name"
 
 sum=$(command -v sha256sum) || sum="shasum -a 256"
 (cd "$work/dist" && $sum "$name"_* >SHA256SUMS)
+[ -z "$key" ] || RELEASE_KEY=$key "$work/sign" sums "$version" <"$work/dist/SHA256SUMS" >"$work/dist/SHA256SUMS.signed"
 rm -rf dist
 mv "$work/dist" dist
 cat dist/SHA256SUMS

@@ -23,6 +23,9 @@ jobs:
         with:
           go-version-file: go.mod
       - run: scripts/release.sh "$GITHUB_REF_NAME"
+        env:
+          RELEASE_URL: ${{ vars.RELEASE_URL }}
+          RELEASE_KEY: ${{ secrets.RELEASE_KEY }}
       - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --verify-tag --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}

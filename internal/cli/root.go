@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,10 +18,12 @@ import (
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
+	"whatsapp-channel/internal/proc"
+	"whatsapp-channel/internal/upgrade"
 )
 
 // Version is stamped in by the release build.
-var Version = "dev"
+var Version = upgrade.Version
 
 // commandLinger is how long a command that has held the link stays, at its end,
 // for what is still being sent.
@@ -36,6 +39,8 @@ type app struct {
 	dir    config.Dir
 	node   *holder.Node
 	client *holder.Client
+
+	successor atomic.Pointer[string] // the upgraded program, which is to run the command again
 }
 
 // errReported fails a command that has already said all there is to say.
@@ -66,6 +71,11 @@ func Main(args []string) int {
 		}
 		a.client.Close()
 		a.node.Close(a.linger)
+	}
+	if program := a.successor.Load(); program != nil && ctx.Err() == nil {
+		if err = proc.Become(*program, args); err != nil {
+			a.printError(err, args)
+		}
 	}
 	if err != nil {
 		return 1
@@ -101,7 +111,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Setting up", []*cobra.Command{a.setup(), a.claude(), a.pair(), a.access(), a.unlink(), a.uninstall()}},
+		{"Setting up", []*cobra.Command{a.setup(), a.claude(), a.pair(), a.access(), a.upgrade(), a.unlink(), a.uninstall()}},
 		{"Checking", []*cobra.Command{a.doctor(), a.check(), a.status(), a.log(), a.path(), a.version()}},
 		{"Messages", []*cobra.Command{a.chats(), a.read(), a.search(), a.contacts(), a.members(), a.media(), a.export(), a.send(), a.transcribe(), a.summarize(), a.suggest()}},
 		{"Always on", []*cobra.Command{a.serve(), a.service(), a.hook()}},

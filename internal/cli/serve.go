@@ -31,7 +31,7 @@ func (a *app) serve() *cobra.Command {
 		if err := a.client.Connect(ctx); err != nil {
 			return err
 		}
-		work, ctx := errgroup.WithContext(ctx)
+		work, ctx := errgroup.WithContext(a.untilUpgraded(ctx))
 		if address != "" {
 			token, err := channel.Token(a.dir)
 			if err != nil {

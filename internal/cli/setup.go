@@ -102,6 +102,9 @@ func (w *wizard) run(ctx context.Context) error {
 	if err := w.register(ctx); err != nil {
 		return err
 	}
+	if err := w.offerUpdates(ctx); err != nil {
+		return err
+	}
 	if paired || w.made > 0 || len(w.answers.admins) > 0 {
 		w.greet(ctx, admins)
 	}

@@ -21,6 +21,7 @@ func LoadSettings(dir Dir) (Settings, error) {
 	if err == nil {
 		err = decode(file.Node, "the file", fields{
 			"transcribe": s.Transcribe.load, "notify": program(&s.Notify), "agent": s.Agent.load, "clientVersion": version(&s.ClientVersion),
+			"updates": choice(&s.Updates),
 		})
 	}
 	if err != nil {
@@ -95,6 +96,15 @@ func text(into *string) field {
 	return func(value Node, key string) error {
 		if value.Decode(into) != nil {
 			return value.Errorf("%s must be text in double quotes", key)
+		}
+		return nil
+	}
+}
+
+func choice(into **bool) field {
+	return func(value Node, key string) error {
+		if value.Decode(into) != nil {
+			return value.Errorf("%s must be true or false, without quotes", key)
 		}
 		return nil
 	}

@@ -6,6 +6,8 @@ type Settings struct {
 	// Notify is run when a decision waits for an admin.
 	Notify []string `json:"notify,omitempty"`
 	Agent  Agent    `json:"agent,omitzero"`
+	// Updates turns on the daily look for a release. It is nil until the user has chosen.
+	Updates *bool `json:"updates,omitempty"`
 	// ClientVersion is the version of WhatsApp Web to claim, in place of the fetched one.
 	ClientVersion [3]uint32 `json:"-"`
 }

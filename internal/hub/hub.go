@@ -104,7 +104,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, work := range []func(context.Context){
-		h.keepTime, h.storeReports, h.answerDiffs, h.Outbox.Run, h.relay.Run, h.typing.Run, h.Numbers.Run, h.Backfill.Run, h.Attachments.Run,
+		h.keepTime, h.keepUpToDate, h.storeReports, h.answerDiffs, h.Outbox.Run, h.relay.Run, h.typing.Run, h.Numbers.Run, h.Backfill.Run, h.Attachments.Run,
 	} {
 		workers.Go(func() { work(ctx) })
 	}

@@ -86,7 +86,10 @@ func Binary() (string, error) {
 	return built()
 }
 
-var built = sync.OnceValues(func() (string, error) {
+var built = sync.OnceValues(func() (string, error) { return Build() })
+
+// Build is Binary with further flags for go build. Each set of them costs a link.
+func Build(flags ...string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -96,7 +99,7 @@ var built = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	// Without the commit in it, the binary is linked again only when code changes.
-	args := []string{"build", "-buildvcs=false", "-overlay", overlay}
+	args := append([]string{"build", "-buildvcs=false", "-overlay", overlay}, flags...)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
@@ -117,7 +120,7 @@ var built = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	return binary, dependOn(root)
-})
+}
 
 // dependOn lists the source folders. go test notes that, and so does not
 // repeat a cached result after the product has changed.

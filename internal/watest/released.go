@@ -37,6 +37,9 @@ func Released(t interface {
 	return Before(func(w *World) { w.binary = binary })
 }
 
+// Use has all later processes run this file.
+func (w *World) Use(binary string) { w.binary = binary }
+
 // Upgrade has all later processes run the present version. Those that are running stay.
 func (w *World) Upgrade() {
 	w.t.Helper()
