@@ -27,6 +27,8 @@ require (
 	modernc.org/sqlite v1.64.0
 )
 
+require github.com/abema/go-mp4 v1.7.1
+
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/beeper/argo-go v1.1.2 // indirect

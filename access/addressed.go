@@ -25,9 +25,27 @@ func (p *Policy) Calls(m chat.Message) bool {
 	return called || !p.personal && slices.ContainsFunc(m.Mentions, p.IsSelf)
 }
 
+// SpellCall returns m's text with @claude in place of a leading mention of Claude's
+// own number, so that a command or a verdict can follow either.
+func (p *Policy) SpellCall(m chat.Message) string {
+	text := strings.TrimLeftFunc(m.Text, isBlank)
+	if p.personal || !strings.HasPrefix(text, "@") {
+		return m.Text
+	}
+	mentions := chat.MentionsIn(text)
+	for _, who := range m.Mentions {
+		if len(mentions) > 0 && p.IsSelf(who) && mentions[0].Is(who) && strings.HasPrefix(text, string(mentions[0])) {
+			return callWord + text[len(mentions[0]):]
+		}
+	}
+	return m.Text
+}
+
+func isBlank(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) }
+
 // CutCall returns text without its leading @claude, and whether it had one.
 func CutCall(text string) (rest string, found bool) {
-	rest = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
+	rest = strings.TrimLeftFunc(text, isBlank)
 	if len(rest) < len(callWord) || !strings.EqualFold(rest[:len(callWord)], callWord) {
 		return text, false
 	}

@@ -70,12 +70,16 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	if err != nil {
 		return store.Prompt{}, err
 	}
+	mentions, err := showMentions(tx, to, m.Parts)
+	if err != nil {
+		return store.Prompt{}, err
+	}
 	people, err := outbox.People(tx, to)
 	if err != nil {
 		return store.Prompt{}, err
 	}
 	q := Question{Asker: from, Kind: Draft, Heading: outbox.DraftHeading, Title: "a draft from " + from.Name, Life: proposalLife}
-	q.Body = strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", from.Name, Identify(to), m.Why)) + "\n" + shown
+	q.Body = strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", from.Name, Identify(to), m.Why)) + "\n" + mentions + shown
 	m.People = people
 	if r.gate.Policy().Audience(to.Address, people) == access.Guests && len(people) > 0 && m.isPlainText() {
 		q.Always = "also trusts that chat for good: Claude may then tell it anything that it can see, your files and other chats too, without asking"

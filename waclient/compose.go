@@ -7,9 +7,8 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"go.mau.fi/whatsmeow"
@@ -29,9 +28,6 @@ const (
 	anyNumberOfOptions = 0
 )
 
-// mentionPattern matches @ and a number's digits, but not within an e-mail address.
-var mentionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\B@(\d{5,20})\b`) })
-
 // compose turns out into WhatsApp's form, uploading its file if it has one.
 func (c *connection) compose(ctx context.Context, to types.JID, out chat.Outgoing, timer chat.Timer) (*waE2E.Message, error) {
 	if out.Kind.IsChange() && out.Target == nil {
@@ -40,10 +36,11 @@ func (c *connection) compose(ctx context.Context, to types.JID, out chat.Outgoin
 	if out.Kind == chat.Reaction {
 		return c.reaction(ctx, to, out.Target, out.Text)
 	}
-	mentioned, err := c.mentions(ctx, to, out.Text)
+	text, mentioned, err := c.mentions(ctx, to, out.Text)
 	if err != nil {
 		return nil, err
 	}
+	out.Text = text
 	info := &waE2E.ContextInfo{MentionedJID: mentioned}
 	if out.Kind == chat.Edit {
 		return c.client.BuildEdit(to, out.Target.ID, textMessage(out.Text, info)), nil
@@ -88,29 +85,29 @@ func (c *connection) author(q *chat.Quote) types.JID {
 	return wireJID(q.Sender)
 }
 
-// mentions returns the members that text names, each under the name it uses.
-func (c *connection) mentions(ctx context.Context, to types.JID, text string) ([]string, error) {
-	if to.Server != types.GroupServer {
-		return nil, nil
-	}
-	named := map[string]bool{}
-	for _, match := range mentionPattern().FindAllStringSubmatch(text, -1) {
-		named[match[1]] = true
-	}
-	if len(named) == 0 {
-		return nil, nil
+// mentions returns text in the wire's form, and the members that it mentions. One
+// who is named by address goes by their LID, since the group may hide their number.
+func (c *connection) mentions(ctx context.Context, to types.JID, text string) (wire string, mentioned []string, err error) {
+	if to.Server != types.GroupServer || len(chat.MentionsIn(text)) == 0 {
+		return text, nil, nil
 	}
 	group, err := c.link.Group(ctx, nameOf(to))
-	var mentioned []string
-	for _, member := range group.Members {
-		for _, name := range []chat.JID{member.Address.JID, member.Address.LID} {
-			if named[name.User()] {
-				delete(named, name.User())
-				mentioned = append(mentioned, string(name))
-			}
+	wire = chat.ReplaceMentions(text, func(mention chat.Mention) string {
+		i := slices.IndexFunc(group.Members, func(m chat.Member) bool { return mention.Is(m.Address) })
+		if i < 0 {
+			return string(mention)
 		}
-	}
-	return mentioned, err
+		who := group.Members[i].Address
+		name := cmp.Or(who.LID, who.JID)
+		if string(mention) == "@"+who.JID.User() {
+			name = who.JID
+		}
+		if !slices.Contains(mentioned, string(name)) {
+			mentioned = append(mentioned, string(name))
+		}
+		return "@" + name.User()
+	})
+	return wire, mentioned, err
 }
 
 func textMessage(text string, info *waE2E.ContextInfo) *waE2E.Message {
@@ -172,7 +169,7 @@ func fileMessage(out chat.Outgoing, up whatsmeow.UploadResponse, info *waE2E.Con
 			Mimetype: &f.MIME, Seconds: length,
 		}
 		if out.Kind == chat.Voice {
-			audio.PTT, audio.Mimetype = new(true), new(voiceMIME)
+			audio.PTT, audio.Mimetype, audio.Waveform = new(true), new(voiceMIME), f.Waveform
 		}
 		return &waE2E.Message{AudioMessage: audio}
 	}

@@ -57,7 +57,7 @@ func MessageID(seed string) string {
 // A message that may have missed a device is sent a second time, if permit agrees;
 // if it does not, the first send stands.
 //
-// In a group, "@" and the digits of a member's number or LID is a mention.
+// In a group, a [chat.Mention] of a member becomes a real one.
 func (l *Link) Send(ctx context.Context, to chat.Address, id string, out chat.Outgoing, timer chat.Timer, permit func(audience []chat.Address) error) (Sent, error) {
 	c, err := l.current()
 	if err != nil {

@@ -50,6 +50,10 @@ func TestSend(t *testing.T) {
 	group := s.server.NewGroup("Team", s.ada, s.owner)
 	s.say(groupAddress(group), text("@15555550101, not @15555550102 or me@15555550100"))
 	s.equal(must(s.ada.Next(s.ctx)).Mentions, []string{s.ada.PN.String()})
+	s.say(groupAddress(group), text("@+15555550101 or @"+s.ada.LID.String()+", not @+15555550102"))
+	mention := must(s.ada.Next(s.ctx))
+	s.equal(mention.Text, "@"+s.ada.LID.User+" or @"+s.ada.LID.User+", not @+15555550102")
+	s.equal(mention.Mentions, []string{s.ada.LID.String()})
 
 	if !bytes.Contains(sent.Copy, []byte("yes")) || bytes.Contains(sent.Copy, []byte(asked.Text)) {
 		t.Errorf("the copy is %q, want our words without the quoted ones", sent.Copy)

@@ -122,6 +122,7 @@ type File struct {
 	Height    int    `json:"height,omitempty"`
 	Seconds   int    `json:"seconds,omitempty"`
 	Thumbnail []byte `json:"thumbnail,omitempty"` // JPEG
+	Waveform  []byte `json:"waveform,omitempty"`  // of a voice note
 }
 
 // A Role is the standing of someone who is admitted.

@@ -17,6 +17,11 @@ import (
 
 // eventOf describes one message, or the messages of one album.
 func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
+	for i, l := range all {
+		if all[i].m.Text, err = st.Tx.NameMentions(l.m); err != nil {
+			return e, err
+		}
+	}
 	d, m := all[0].Delivery, all[0].m
 	e = session.Event{
 		Account: st.Policy.Account().JID, Chat: m.Chat, ChatName: m.ChatName, Sender: m.Sender, SenderName: m.SenderName, Role: d.Role,
@@ -46,6 +51,9 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 	shown := []store.Message{m}
 	if e.Quote.ID != "" {
 		quoted, found, err := st.Tx.Message(d.Chat, e.Quote.ID)
+		if err == nil {
+			quoted.Text, err = st.Tx.NameMentions(quoted)
+		}
 		if err != nil {
 			return e, err
 		}

@@ -61,6 +61,7 @@ func (st *step) receive(m chat.Message) error {
 	if err := st.observeSender(m); err != nil {
 		return err
 	}
+	m.Text = st.policy.SpellCall(m)
 	verdict := st.policy.Admit(m)
 	if opensGroup(st.policy, m) {
 		verdict = access.Verdict{Allowed: true, Role: chat.Admin}

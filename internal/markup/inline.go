@@ -2,6 +2,7 @@ package markup
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -79,10 +80,33 @@ func (p *page) styled(n ast.Node, open, mark style) string {
 	lines := strings.Split(p.inlines(n, open+mark), "\n")
 	for i, line := range lines {
 		if line = strings.TrimSpace(line); line != "" {
-			lines[i] = string(mark) + line + string(mark)
+			lines[i] = between(mark, line)
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// between puts a line between marks, but for a URL at either end: a phone would take
+// the mark for part of the address. Struck text keeps its marks, which negate it.
+func between(mark style, line string) string {
+	if mark == struck || !strings.Contains(line, "://") {
+		return string(mark) + line + string(mark)
+	}
+	words := strings.Split(line, " ")
+	isWord := func(s string) bool {
+		return s != "" && !strings.HasPrefix(s, "https://") && !strings.HasPrefix(s, "http://")
+	}
+	first := slices.IndexFunc(words, isWord)
+	if first < 0 {
+		return line
+	}
+	last := len(words) - 1
+	for !isWord(words[last]) {
+		last--
+	}
+	words[first] = string(mark) + words[first]
+	words[last] += string(mark)
+	return strings.Join(words, " ")
 }
 
 func (p *page) code(span *ast.CodeSpan, open style) string {

@@ -32,12 +32,19 @@ func describe(file *chat.File, content io.ReaderAt) (chat.Kind, error) {
 			return chat.Image, nil
 		}
 	case "video/mp4":
+		describeMP4(file, content)
 		return chat.Video, nil
-	case "audio/mpeg", "audio/mp4", "audio/aac":
+	case "audio/mp4":
+		describeMP4(file, content)
+		return chat.Audio, nil
+	case "audio/mpeg", "audio/aac":
 		return chat.Audio, nil
 	case "audio/ogg":
 		if seconds, ok := opusSeconds(io.NewSectionReader(content, 0, file.Size)); ok {
 			file.MIME, file.Seconds = voiceMIME, seconds
+			if seconds <= longestDrawn {
+				file.Waveform = waveform(io.NewSectionReader(content, 0, file.Size))
+			}
 			return chat.Voice, nil
 		}
 	}

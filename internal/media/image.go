@@ -6,7 +6,6 @@ import (
 	"image"
 	"image/color"
 	"image/jpeg"
-	_ "image/png" // for image.Decode
 	"io"
 	"sync"
 

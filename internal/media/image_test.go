@@ -87,10 +87,11 @@ func FuzzDescribe(f *testing.F) {
 	f.Add(photo(f, 16, 8, 6))
 	f.Add(encodePNG(f, image.NewNRGBA(image.Rect(0, 0, 3, 2))))
 	f.Add([]byte(read(f, "testdata/hello.ogg")))
+	f.Add([]byte(read(f, "testdata/video.mp4")))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		readOrientation(bytes.NewReader(content))
 		kind, file := described(t, content)
-		if file.MIME == "" || (kind == chat.Image) != (file.Thumbnail != nil) || (kind == chat.Voice) != (file.Seconds > 0) {
+		if file.MIME == "" || (kind == chat.Image) != (file.Thumbnail != nil) || kind == chat.Voice && file.Seconds == 0 {
 			t.Fatalf("%s %+v", kind, file)
 		}
 	})

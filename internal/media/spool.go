@@ -55,6 +55,9 @@ func spool(dir config.Dir, src io.Reader, name string, limit int64) (chat.Kind, 
 		err = tooLarge
 	default:
 		kind, err = describe(file, f)
+		if kind == chat.Image && file.MIME == "image/png" {
+			err = convertToJPEG(file, f)
+		}
 		err = cmp.Or(err, f.Sync(), config.SyncDir(dir.Spool()))
 	}
 	if err := cmp.Or(err, f.Close()); err != nil {

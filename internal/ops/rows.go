@@ -99,6 +99,10 @@ func (c *call) rowsOf(tx *store.Tx, stored []store.Message) ([]Message, error) {
 	rows := make([]Message, len(stored))
 	authors := map[store.Key]string{}
 	for i, m := range stored {
+		var err error
+		if m.Text, err = tx.NameMentions(m); err != nil {
+			return nil, err
+		}
 		row := Message{
 			ID: m.ID, Sender: "me", Author: "me", SenderID: m.Sender.JID, TS: m.Time.Unix(), Text: m.Text, HasMedia: m.Media != nil,
 			Kind: m.Kind, ReplyTo: m.ReplyTo, Forwarded: m.Forwarded, Edited: m.Edited, ByClaude: m.Ours, Cursor: cursor(m.Row),

@@ -28,7 +28,7 @@ const (
 // ReplyArgs are the arguments of Reply.
 type ReplyArgs struct {
 	ChatID  string   `json:"chat_id" help:"The chat_id of the message; or a number or an exact name"`
-	Text    string   `json:"text,omitempty" help:"Markdown. Required unless there are files"`
+	Text    string   `json:"text,omitempty" help:"Markdown; @+NUMBER mentions a member. Required unless there are files"`
 	ReplyTo string   `json:"reply_to,omitempty" help:"A message_id to quote. Leave it out when answering the latest message"`
 	Files   []string `json:"files,omitempty" help:"Paths of files to attach"`
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"fmt"
 	"strings"
 
 	"whatsapp-channel/internal/chat"
@@ -16,6 +17,8 @@ const (
 	maxParts = 5
 	// leadLength is how much of a longer text is shown ahead of its document.
 	leadLength = 600
+	// numberRoom is what a part's number takes.
+	numberRoom = len("(1/5) ")
 )
 
 // Label returns what goes before a message: Mark on a personal number, and the
@@ -45,26 +48,34 @@ func Labelled(label, text string) string {
 // Compose turns formatted text into labelled messages: a few parts, or a lead
 // and a document.
 func (o *Outbox) Compose(label, text string) ([]chat.Outgoing, error) {
-	return o.compose(label, text, text, "message.txt")
+	return o.compose(label, text, text, "message.txt", false)
 }
 
-// ComposeMarkdown is Compose for Markdown. A document holds it as it was written.
+// ComposeMarkdown is Compose for Markdown. Several parts are numbered, and a
+// document holds it as it was written.
 func (o *Outbox) ComposeMarkdown(label, markdown string) ([]chat.Outgoing, error) {
 	text := markup.Format(markdown)
 	if strings.TrimSpace(text) == "" {
 		text = markdown // all markup, such as a lone link definition
 	}
-	return o.compose(label, text, markdown, "reply.md")
+	return o.compose(label, text, markdown, "reply.md", true)
 }
 
-func (o *Outbox) compose(label, text, source, filename string) ([]chat.Outgoing, error) {
+func (o *Outbox) compose(label, text, source, filename string, numbered bool) ([]chat.Outgoing, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
 	var parts []chat.Outgoing
 	texts := markup.Split(text, markup.MaxPart-len(label))
+	if numbered = numbered && len(texts) > 1; numbered {
+		texts = markup.Split(text, markup.MaxPart-len(label)-numberRoom)
+	}
 	if len(texts) <= maxParts {
-		for _, text := range texts {
+		for i, text := range texts {
+			label := label
+			if numbered {
+				label += fmt.Sprintf("(%d/%d) ", i+1, len(texts))
+			}
 			parts = append(parts, chat.Outgoing{Kind: chat.Text, Text: Labelled(label, text)})
 		}
 		return parts, nil

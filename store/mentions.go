@@ -1,0 +1,64 @@
+package store
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+
+	"whatsapp-channel/internal/chat"
+)
+
+// longestMentionName holds a name, and hardly an order.
+const longestMentionName = 24
+
+// NameMentions returns m's text as it is read, with each mention as in
+// "@+15555550101 (Ana)". The archive keeps the wire's form, since names and numbers
+// are often learnt later. Only the chat's own people are named, unless the owner
+// wrote it, or anyone could have the address book read out.
+func (tx *Tx) NameMentions(m Message) (text string, err error) {
+	text = chat.ReplaceMentions(m.Text, func(mention chat.Mention) string {
+		who, inChat, failure := tx.Mentioned(m.ChatKey, mention)
+		err = cmp.Or(err, failure)
+		if byOwner := m.FromMe && !m.Ours; who.Key == 0 || !inChat && !byOwner {
+			return string(mention)
+		}
+		return "@" + who.Address.String() + nameAfterMention(who)
+	})
+	return text, err
+}
+
+// Mentioned returns whom a mention names, if anyone, and whether they are in this chat.
+func (tx *Tx) Mentioned(in Key, mention chat.Mention) (who Peer, inChat bool, err error) {
+	for _, name := range mention.Names() {
+		p, found, err := tx.Find(name)
+		if err != nil {
+			return Peer{}, false, err
+		} else if !found {
+			continue
+		}
+		_, isMember, err := one(tx, scalar[int64], `SELECT 1 FROM members WHERE chat = ? AND member = ?`, in, p.Key)
+		if isMember || p.Key == in || err != nil {
+			return p, err == nil, err
+		}
+		who = p
+	}
+	return who, false, nil
+}
+
+// nameAfterMention keeps only a name's letters, so that it cannot end its brackets
+// or pass for a mention, a number or a tag. One that its bearer chose has a ~.
+func nameAfterMention(p Peer) string {
+	words := strings.FieldsFunc(p.Name, func(r rune) bool {
+		hidden := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		return hidden || !unicode.In(r, unicode.Letter, unicode.Mark) && r != '-' && r != '\''
+	})
+	letters := []rune(strings.Join(words, " "))
+	name := strings.TrimSpace(string(letters[:min(len(letters), longestMentionName)]))
+	switch {
+	case name == "":
+		return ""
+	case p.Saved:
+		return " (" + name + ")"
+	}
+	return " (~" + name + ")"
+}
