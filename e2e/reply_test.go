@@ -64,8 +64,10 @@ func TestReplyFormatsSplitsAndEdits(t *testing.T) {
 	const family = "👨‍👩‍👧"
 	result := say("```\n" + strings.Repeat("x := "+family+"\n", 900) + "```")
 	families := 0
-	for range strings.Count(result, ",") + 1 {
+	parts := strings.Count(result, ",") + 1
+	for i := range parts {
 		part := w.Admin.Next().Text
+		wantIn(t, part, fmt.Sprintf("(%d/%d)\n```", i+1, parts))
 		if families += strings.Count(part, family); utf8.RuneCountInString(part) > 4000 || strings.Count(part, "```") != 2 {
 			t.Errorf("a part of %d characters with a broken fence", utf8.RuneCountInString(part))
 		}
@@ -127,6 +129,8 @@ func TestFilesGoAsWhatTheyAre(t *testing.T) {
 	}
 	voice, _ := w.Admin.WaitFile()
 	wantEqual(t, voice.File.Kind, waserver.Voice)
+	wantEqual(t, len(voice.Proto.GetAudioMessage().GetWaveform()), 64)
+	wantEqual(t, photo.File.MIME, "image/jpeg")
 }
 
 func TestFilesAndNamesCannotReachTheWrongPerson(t *testing.T) {

@@ -194,6 +194,9 @@ func (st *Step) Listed(a Answer, to claudecode.Process) (list []Unseen, _ error)
 		if !found || !verdict.Allowed {
 			return err
 		}
+		if m.Text, err = st.Tx.NameMentions(m); err != nil {
+			return err
+		}
 		text := m.Body()
 		if m.Forwarded {
 			text = "(forwarded) " + text

@@ -37,6 +37,7 @@ func (st *Step) AskAboutHeld() error {
 	err = each(held, nil)(func(d store.Delivery) error {
 		m, ok, err := st.Readmit(&d)
 		if ok {
+			m.Text, err = st.Tx.NameMentions(m)
 			lines = append(lines, fmt.Sprintf("%s, %s: %s", config.Local(m.Time).Format("Jan 2 15:04"),
 				markup.Line(cmp.Or(m.SenderName, m.Sender.String()), 30), markup.Line(m.Body(), 100)))
 		}

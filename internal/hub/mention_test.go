@@ -14,7 +14,7 @@ func mentioning(who chat.Address) func(*chat.Message) {
 
 func TestMentionsReadAsNames(t *testing.T) {
 	play(t, func(sc *scene) {
-		sc.trustTeam()
+		sc.setAccess(`{"admins": ["+15555550101"], "allowGroups": true, "allowedGroups": ["` + string(team.JID) + `"], "selfChat": false}`)
 		hidden, doctor := chat.AddressOf("142202536632957@lid"), chat.AddressOf("15555550109@s.whatsapp.net")
 		sc.join(team, admin, guest, hidden)
 		sc.must(sc.applyUpdates(sc.t.Context(), []chat.Update{

@@ -17,7 +17,7 @@ import (
 // DraftArgs are the arguments of Draft.
 type DraftArgs struct {
 	ChatID   string   `json:"chat_id" help:"Any number, JID or exact contact name"`
-	Text     string   `json:"text,omitempty" help:"Markdown"`
+	Text     string   `json:"text,omitempty" help:"Markdown; @+NUMBER mentions a member"`
 	Template string   `json:"template,omitempty" help:"The name of a saved template, in place of text"`
 	Files    []string `json:"files,omitempty" help:"Paths of files to attach"`
 	ReplyTo  string   `json:"reply_to,omitempty" help:"A message_id to quote"`
