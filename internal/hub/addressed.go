@@ -57,6 +57,9 @@ func (st *step) isForClaude(in store.Peer, m chat.Message, role chat.Role) (bool
 	if follows, err := st.followsUp(route, m); follows || err != nil {
 		return follows, err
 	}
+	if m.Album != "" {
+		return false, nil // its caption may be yet to come
+	}
 	year, month, day := config.Local(st.now).Date()
 	if first, err := st.tx.FirstSince("how to address", time.Date(year, month, day, 0, 0, 0, 0, config.Zone())); !first {
 		return false, err

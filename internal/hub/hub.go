@@ -55,13 +55,14 @@ type Hub struct {
 	diffs   chan diffOrder
 	stepped store.Signal // a step has committed
 
-	mu        sync.Mutex     // held for each step; it guards all below
-	committed *session.Table // as the last step left it
-	shared    delivery.Queue
-	tallies   tallies
-	check     Check // the present one, or the last
-	clock     *time.Timer
-	alarm     time.Time // when clock fires
+	mu              sync.Mutex         // held for each step; it guards all below
+	committed       *session.Table     // as the last step left it
+	committedBursts map[burstKey]burst // likewise
+	shared          delivery.Queue
+	tallies         tallies
+	check           Check // the present one, or the last
+	clock           *time.Timer
+	alarm           time.Time // when clock fires
 
 	// These only spare work, and may err towards doing it.
 	pinned                 *access.Policy // the last whose admins and trusted chats were pinned
@@ -126,6 +127,7 @@ type step struct {
 	now      time.Time
 	policy   *access.Policy
 	sessions *session.Table // a copy, until the step commits
+	bursts   map[burstKey]burst
 	queue    *delivery.Step
 }
 
@@ -141,11 +143,11 @@ func (h *Hub) step(fn func(*step) error) error {
 	}()
 	return h.db.Update(func(tx *store.Tx) error {
 		now := time.Now()
-		st := &step{Hub: h, tx: tx, now: now, sessions: before.Copy(now)}
+		st := &step{Hub: h, tx: tx, now: now, sessions: before.Copy(now), bursts: h.committedBursts}
 		st.queue = &delivery.Step{Queue: &h.shared, Tx: tx, Sessions: st.sessions, Now: now}
 		st.readPolicy()
 		tx.OnCommit(func() {
-			h.committed = st.sessions
+			h.committed, h.committedBursts = st.sessions, st.bursts
 			st.sessions.Flush()
 			h.stepped.Fire()
 		})

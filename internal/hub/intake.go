@@ -76,10 +76,18 @@ func (st *step) receive(m chat.Message) error {
 			return err
 		}
 	}
-	corrects := m.Kind == chat.Edit || m.Kind == chat.Deletion
+	if !m.Chat.IsGroup() && !m.Kind.IsChange() {
+		st.endRequests(in.Key, sender.Key)
+	}
+	if m.Kind == chat.Edit || m.Kind == chat.Deletion {
+		if err := st.correct(in, sender, m); err != nil || verdict.Allowed || !st.policy.AwaitsLookup(m) {
+			return err
+		}
+		return st.keepUnverified(in, sender, m)
+	}
 	var forClaude bool
-	if verdict.Allowed && !corrects {
-		if forClaude, err = st.isForClaude(in, m, verdict.Role); err != nil {
+	if verdict.Allowed {
+		if forClaude, err = st.isInRequest(in, sender, m, verdict.Role); err != nil {
 			return err
 		}
 	}
@@ -89,10 +97,6 @@ func (st *step) receive(m chat.Message) error {
 		return err
 	case !verdict.Allowed && st.policy.AwaitsLookup(m):
 		return st.keepUnverified(in, sender, m)
-	case corrects && live:
-		return st.queue.Correct(m, stored)
-	case corrects:
-		return nil
 	case !verdict.Allowed:
 		return st.refuse(in, m, verdict.Reason)
 	case !forClaude:

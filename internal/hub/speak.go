@@ -105,6 +105,7 @@ func (st *step) spoke(s *session.Session, c Caller, in store.Peer, answer delive
 
 // noteSpeaker records who spoke in a chat, and whether that was for a turn begun there.
 func (st *step) noteSpeaker(s *session.Session, in store.Peer, answers bool) error {
+	st.endRequests(in.Key, 0)
 	route, err := st.tx.Route(in.Key)
 	was := route
 	if st.policy.IsSelf(in.Address) && (answers || st.now.Before(route.OpenUntil)) {
