@@ -51,7 +51,6 @@ func withoutPrompts(tx *store.Tx, policy *access.Policy, in store.Peer, past []c
 			send, _, err = tx.Send(m.ID)
 		}
 		if err == nil {
-			m.Text = policy.SpellCall(m)
 			m.Text, err = relay.Conceal(tx, policy, m)
 		}
 		if err != nil {

@@ -61,10 +61,14 @@ func (st *step) receive(m chat.Message) error {
 	if err := st.observeSender(m); err != nil {
 		return err
 	}
-	m.Text = st.policy.SpellCall(m)
+	spelt := m
+	spelt.Text = st.policy.SpellCall(m)
 	verdict := st.policy.Admit(m)
-	if opensGroup(st.policy, m) {
+	if opensGroup(st.policy, spelt) {
 		verdict = access.Verdict{Allowed: true, Role: chat.Admin}
+	}
+	if verdict.Allowed { // anyone else's stays a mention, which catching up finds
+		m = spelt
 	}
 	if verdict.Allowed && st.mayUnverified { // what they wrote before they were verified came first
 		if err := st.receiveUnverified(in.Key, sender.Key); err != nil {
