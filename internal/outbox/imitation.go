@@ -27,13 +27,13 @@ const notAPrompt = Mark + " _Claude wrote what follows. It is not a prompt._\n"
 // promptLike matches a heading's sign, or one like it, before the first word; the
 // lock anywhere; and the words that ask for a code.
 var promptLike = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\PL*(\[.*?\]\PL*)?[🔒🔏🔓🔑🗝📝🕰📦]|🔐|(?i:\byes\PL+\pL{5}\PL+or\PL+no\b)`)
+	return regexp.MustCompile(`^\PL*(\[.*?\]\PL*)?[🔒🔏🔓🔑🗝📝🕰📦🗓]|🔐|(?i:\byes\PL+\pL{5}\PL+or\PL+no\b)`)
 })
 
 // Disclaimed returns a model's text in a form that cannot pass for a prompt.
 func Disclaimed(text string) string {
 	// The pattern is slow, and every match has one of these.
-	suspect := strings.ContainsAny(text, "🔐🔒🔏🔓🔑🗝📝🕰📦") || strings.Contains(strings.ToLower(text), "yes")
+	suspect := strings.ContainsAny(text, "🔐🔒🔏🔓🔑🗝📝🕰📦🗓") || strings.Contains(strings.ToLower(text), "yes")
 	if !suspect || !promptLike().MatchString(text) {
 		return text
 	}
