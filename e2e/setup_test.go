@@ -50,6 +50,7 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	wantText(t, settings, usersSettings)
 	setup.answer("Make this change?", "y")
 	setup.answer("without a prompt", "y")
+	setup.answer("always-on agent", "")
 	wantIn(t, finish(t, setup.Process, 0), "The phone of +"+watest.AdminNumber+" has the greeting", claudecode.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
 	w.Admin.WaitFor("linked to your computer")
 	w.Guest.WantNothing()

@@ -109,6 +109,7 @@ func (b *Backend) servesGuests() bool { return b.Name == claudeName }
 // A childSpec is what a child is started for: one thread.
 type childSpec struct {
 	thread       string // to resume; empty for a new one
+	fork         bool   // go on in a copy of the thread
 	model        string
 	mode         mode
 	instructions string

@@ -83,6 +83,9 @@ func startClaude(b *Backend, spec childSpec) (child, error) {
 	args = append(args, "--settings", string(config.Encode(settings)))
 	if spec.thread != "" {
 		args = append(args, "--resume="+spec.thread)
+		if spec.fork {
+			args = append(args, "--fork-session")
+		}
 	}
 	if spec.model != "" {
 		args = append(args, "--model="+spec.model)

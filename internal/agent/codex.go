@@ -100,6 +100,9 @@ func (c *codex) openThread(ctx context.Context, b *Backend, spec childSpec) erro
 	method := "thread/start"
 	if spec.thread != "" {
 		method = "thread/resume"
+		if spec.fork {
+			method = "thread/fork"
+		}
 		params["threadId"] = spec.thread
 		params["excludeTurns"] = true
 	} else {

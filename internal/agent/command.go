@@ -92,11 +92,13 @@ func (l *lane) do(ctx context.Context, r *record, command, argument string) (ans
 		return l.compact(ctx, r)
 	case "usage":
 		return l.usage(ctx, r)
+	case "desk":
+		return l.handToDesk(r)
 	case "memory":
 		return l.memoryCommand(ctx, r, argument)
 	}
 	before := []childSpec{l.specFor(r, chat.Admin), l.specFor(r, chat.Guest)}
-	if answer, err = l.change(r, command, argument); err != nil {
+	if answer, err = l.change(ctx, r, command, argument); err != nil {
 		return "", err
 	}
 	if !slices.Equal(before, []childSpec{l.specFor(r, chat.Admin), l.specFor(r, chat.Guest)}) {
@@ -106,7 +108,7 @@ func (l *lane) do(ctx context.Context, r *record, command, argument string) (ans
 }
 
 // change does a command that only edits the record.
-func (a *Agent) change(r *record, command, argument string) (string, error) {
+func (a *Agent) change(ctx context.Context, r *record, command, argument string) (string, error) {
 	switch command {
 	case "new", "clear":
 		r.endThread(chat.Admin)
@@ -116,6 +118,9 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		r.Admins, r.Guests = thread{}, thread{}
 		return "The thread is dropped, and a new one begins.", nil
 	case "resume":
+		if number, ok := deskArgument(argument); ok {
+			return a.resumeDesk(ctx, r, number)
+		}
 		return r.resume(argument, a.backend.Name)
 	case "title":
 		if _, err := strconv.Atoi(argument); err == nil || argument == "" {
@@ -124,9 +129,11 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		r.Admins.Title = markup.Line(argument, longestName)
 		return "This thread is now called " + r.Admins.Title + ".", nil
 	case "root":
-		return a.changeRoot(r, argument)
+		return a.changeRoot(ctx, r, argument)
 	case "mode":
 		return a.changeMode(r, argument)
+	case "projects":
+		return a.listProjects(ctx, r)
 	case "model":
 		if len(argument) > longestName || strings.ContainsFunc(argument, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 			return "", errors.New("a model's name is one word: /model NAME")
@@ -138,23 +145,6 @@ func (a *Agent) change(r *record, command, argument string) (string, error) {
 		return "Model: " + cmp.Or(a.modelOf(r), "the default"), nil
 	}
 	return "", errors.New("this agent does not know it. See /help")
-}
-
-func (a *Agent) changeRoot(r *record, path string) (string, error) {
-	if path == "" {
-		return "Folder: " + a.folderOf(r), nil
-	}
-	folder, err := a.backend.findRoot(path, a.folderOf(r))
-	if err != nil {
-		return "", fmt.Errorf("%w. Give a project's folder", err)
-	}
-	answer := "Folder: " + folder
-	if folder != a.folderOf(r) && r.Admins.ID != "" {
-		r.endThread(chat.Admin)
-		answer += "\nA new thread begins there. /resume goes back."
-	}
-	r.Root, r.Admins.Root = folder, ""
-	return answer, nil
 }
 
 // resume goes back to a kept thread: the one with this title or number, else the last.
@@ -171,12 +161,8 @@ func (r *record) resume(name, backend string) (string, error) {
 	case r.Kept[i].Backend != backend:
 		return "That thread belongs to " + r.Kept[i].Backend + "." + r.listKept(), nil
 	}
-	chosen := r.Kept[i]
-	r.Kept = slices.Delete(r.Kept, i, i+1)
-	r.endThread(chat.Admin)
-	chosen.Active = time.Time{}
-	r.Admins, r.Root = chosen, chosen.Root
-	return fmt.Sprintf("Resumed: %s, in %s.%s", chosen, chosen.Root, r.listKept()), nil
+	r.resumeKept(i)
+	return fmt.Sprintf("Resumed: %s, in %s.%s", r.Admins, r.Root, r.listKept()), nil
 }
 
 func (r *record) listKept() (list string) {
@@ -195,6 +181,9 @@ func (l *lane) compact(ctx context.Context, r *record) (string, error) {
 
 // maintain does work in a thread that answers no message. /stop ends it too.
 func (l *lane) maintain(ctx context.Context, r *record, role chat.Role, do func(context.Context, child) error) error {
+	if r.thread(role).Desk {
+		return errAtDesk
+	}
 	ctx, release := l.acquireSlot(ctx, role)
 	defer release()
 	if err := l.withChild(ctx, r, role, func(c child) error { return do(ctx, c) }); err != nil {

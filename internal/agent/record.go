@@ -37,6 +37,9 @@ type record struct {
 	// Transcripts has every thread that the agent began here, dropped ones too, so
 	// that Erase can find them.
 	Transcripts []transcript `json:"transcripts"`
+	// The folders and the desk's conversations, as they were last numbered for the chat.
+	ListedProjects []string `json:"listedProjects,omitempty"`
+	ListedDesk     []string `json:"listedDesk,omitempty"`
 
 	dir string
 }
@@ -52,6 +55,13 @@ type thread struct {
 	Active time.Time `json:"active,omitzero"`
 	// Summary is of the thread before, and goes with the first message.
 	Summary string `json:"summary,omitempty"`
+	// Ended is when it was last put aside, and Parked is set if that was for another folder.
+	Ended  time.Time `json:"ended,omitzero"`
+	Parked bool      `json:"parked,omitempty"`
+	// Desk is set while ID is the desk's to write to. The next turn forks it.
+	Desk bool `json:"desk,omitempty"`
+	// Quoted is the message by quoting which it was taken up from the desk.
+	Quoted string `json:"quoted,omitempty"`
 }
 
 func (a *Agent) accountFolder(account chat.JID) string {
@@ -126,6 +136,7 @@ func (r *record) thread(role chat.Role) *thread {
 // endThread makes way for a new thread. An admins' one is kept for /resume.
 func (r *record) endThread(role chat.Role) {
 	if role == chat.Admin && r.Admins.ID != "" {
+		r.Admins.Ended = time.Now()
 		untitled := 0
 		r.Kept = slices.DeleteFunc(slices.Insert(r.Kept, 0, r.Admins), func(t thread) bool {
 			if t.Title == "" {
@@ -144,7 +155,7 @@ func (a *Agent) modelOf(r *record) string { return cmp.Or(r.Model, a.backend.set
 
 // specFor is the one place where a role becomes rights.
 func (a *Agent) specFor(r *record, role chat.Role) childSpec {
-	spec := childSpec{thread: r.thread(role).ID, model: a.modelOf(r), instructions: guestInstructions}
+	spec := childSpec{thread: r.thread(role).ID, fork: r.thread(role).Desk, model: a.modelOf(r), instructions: guestInstructions}
 	if role == chat.Admin {
 		spec.folder, spec.instructions = a.folderOf(r), adminInstructions
 		spec.mode = a.childMode(r)

@@ -32,7 +32,7 @@ func (l *lane) nextMessage() (index int, e session.Event) {
 	defer l.mu.Unlock()
 	for i, waiting := range l.queue {
 		switch {
-		case !waiting.mayBePassed:
+		case !waiting.mayBePassed, waiting.from.Desk.Line != "":
 			return -1, e
 		case waiting.from.Role == chat.Admin && waiting.from.Kind != chat.Edit:
 			return i, waiting.from

@@ -20,6 +20,8 @@ type transcript struct {
 	Backend string `json:"backend"`
 	// Home is the back end's folder. A service may have another than the shell has.
 	Home string `json:"home,omitempty"`
+	// Desk is set once /desk has handed it over. It is then not ours to erase.
+	Desk bool `json:"desk,omitempty"`
 }
 
 var homeVariables = map[string]string{claudeName: "CLAUDE_CONFIG_DIR", codexName: "CODEX_HOME"}
@@ -39,7 +41,7 @@ var threadFiles = map[string][]string{
 }
 
 func eraseTranscripts(ctx context.Context, dir config.Dir, transcripts []transcript) error {
-	transcripts = slices.DeleteFunc(slices.Clone(transcripts), func(t transcript) bool { return !threadID().MatchString(t.ID) })
+	transcripts = slices.DeleteFunc(slices.Clone(transcripts), func(t transcript) bool { return t.Desk || !threadID().MatchString(t.ID) })
 	inCodex := map[string][]string{}
 	for i := range transcripts {
 		t := &transcripts[i]

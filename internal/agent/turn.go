@@ -107,6 +107,9 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 	if t.record, err = t.load(t.from); err != nil {
 		return "", err
 	}
+	if err := t.takeUpQuoted(ctx); err != nil {
+		return "", err
+	}
 	t.folder = t.folderOf(t.record)
 	defer func() { t.conversation.EndTurn(t.backend.dir) }()
 	if t.from.Kind == session.Scheduled {
@@ -135,6 +138,8 @@ func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err 
 			return "", err
 		}
 		text = preamble + text
+	} else if thread.Desk {
+		text = fromDesk + text
 	}
 	err = t.withChild(ctx, t.record, t.role, func(c child) (err error) {
 		answer, err = c.run(ctx, text, t)
@@ -153,6 +158,9 @@ func (t *chatTurn) began(id string) error {
 				return err
 			}
 		}
+		if err := t.inheritGuest(t.record.Admins, id); err != nil {
+			return err
+		}
 	}
 	thread := t.record.thread(t.role)
 	if thread.ID == id && !thread.Active.IsZero() {
@@ -167,9 +175,9 @@ func (t *chatTurn) began(id string) error {
 		}
 	}
 	if thread.ID != id {
-		t.record.Transcripts = append(t.record.Transcripts, transcript{id, t.backend.Name, homeOf(t.backend.Name)})
+		t.record.Transcripts = append(t.record.Transcripts, transcript{ID: id, Backend: t.backend.Name, Home: homeOf(t.backend.Name)})
 	}
-	thread.ID = id
+	thread.ID, thread.Desk = id, false
 	thread.Active = time.Now()
 	return t.record.save()
 }

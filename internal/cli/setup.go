@@ -108,6 +108,9 @@ func (w *wizard) run(ctx context.Context) error {
 	if paired || w.made > 0 || len(w.answers.admins) > 0 {
 		w.greet(ctx, admins)
 	}
+	if err := w.offerAgent(ctx, paired || w.made > 0); err != nil {
+		return err
+	}
 	if paired {
 		w.showSync(ctx) // last, so that Ctrl-C is as safe as it says
 	}

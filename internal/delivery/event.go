@@ -65,6 +65,9 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 		e.Guest = claudecode.Unattended
 		return e, nil
 	}
+	if e.Desk, err = st.deskQuote(all[0]); err != nil {
+		return e, err
+	}
 	e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...)
 	return e, err
 }

@@ -63,17 +63,24 @@ func (st *step) tellAway(s *session.Session, effects []turn.Effect) error {
 }
 
 // whyUnanswerable returns what to tell someone who has answered such a line, if its
-// session cannot take a message. Another session would not know what it is about.
-func (st *step) whyUnanswerable(m chat.Message) (string, error) {
+// session cannot take a message. Another session would not know what it is about,
+// but the agent can take up its conversation: if that runs, d is addressed to it.
+func (st *step) whyUnanswerable(m chat.Message, d *store.Delivery) (string, error) {
 	if m.ReplyTo == "" {
 		return "", nil
 	}
 	line, _, err := st.tx.Send(m.ReplyTo)
-	const instead = " Your message was not passed on. To carry on from the phone, run this in its folder:\n```\nwhatsapp-channel claude --continue\n```"
+	instead := " Your message was not passed on. To carry on from the phone, run this in its folder:\n```\nwhatsapp-channel claude --continue\n```"
+	agent := st.sessions.Newest(func(s *session.Session) bool { return s.Kind == session.Agent && st.sessions.TakesMessages(s) })
+	if agent != nil {
+		instead += "\nOr have the agent take it up: /projects, then /resume desk."
+	}
 	switch s := st.sessions.Find(line.Session); {
 	case line.Purpose != store.AwayLine:
 	case s == nil:
 		return "That session has ended." + instead, err
+	case !s.Listening && agent != nil && d.Role == chat.Admin:
+		d.Session = agent.ID
 	case !s.Listening:
 		return s.Name + " has no channel, so it can ask you things but cannot take messages." + instead, err
 	}

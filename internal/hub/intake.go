@@ -176,7 +176,7 @@ func (st *step) triage(in store.Peer, d store.Delivery, m chat.Message) error {
 		o.in, o.d = in, d
 		return st.obey(o, m.Sender)
 	}
-	if why, err := st.whyUnanswerable(m); why != "" || err != nil {
+	if why, err := st.whyUnanswerable(m, &d); why != "" || err != nil {
 		return errors.Join(err, st.Outbox.Say(st.tx, in, store.Private, why), st.queue.Consume(d))
 	}
 	answer, err := st.relay.Hear(st.tx, in, m, d.Role)

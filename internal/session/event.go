@@ -48,6 +48,13 @@ type Event struct {
 	Transcribed bool             `json:"transcribed,omitempty"`
 	Redelivered bool             `json:"redelivered,omitempty"`
 	Guest       claudecode.Guest `json:"guest,omitzero"` // set if a guest's words are in it
+	Desk        DeskQuote        `json:"desk,omitzero"`
+}
+
+// A DeskQuote is set if an admin has quoted what /away sent for a session with no channel.
+type DeskQuote struct {
+	Line         string                  `json:"line"`         // the quoted message's id
+	Conversation claudecode.Conversation `json:"conversation"` // empty if the session has ended since
 }
 
 // A File is one of an event's attachments.

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"whatsapp-channel/internal/agent"
+)
+
+// offerAgent installs the always-on agent as a service, if someone at the terminal
+// says so. It spends tokens and outlives the terminal, so --yes is not enough.
+// A run that has changed nothing asks nothing.
+func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
+	if _, missing := w.machine.Service(); missing == nil || !changed {
+		return nil
+	}
+	backend, unusable := agent.Find(ctx, w.dir, "")
+	if unusable != nil {
+		return ctx.Err() // there is nothing to offer
+	}
+	if !w.asks() {
+		fmt.Println("\nFor answers with no terminal open, run this in a project's folder:", w.machine.Typed("service", "install", "--agent", backend.Name))
+		return nil
+	}
+	question := "\nKeep an always-on agent running, so that " + backend.Name + " answers with no terminal open?"
+	if yes, err := confirm(ctx, question, false); !yes {
+		return err
+	}
+	question = "Which project's folder does it begin in?"
+	root, unfit := backend.Root()
+	if unfit == nil {
+		question += " [" + harmless(root) + "]"
+	}
+	usual := root
+	err := askUntil(ctx, question, func(answer string) (err error) {
+		root, err = backend.RootAt(cmp.Or(answer, usual, "."))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := w.machine.SetAgentRoot(root); err != nil {
+		return err
+	}
+	supervisor, err := w.machine.Supervisor()
+	if err == nil {
+		err = w.machine.InstallService(ctx, supervisor, root, backend.Name, "")
+	}
+	if err != nil {
+		w.left++
+		indented("Not done: "+err.Error(), "The agent's command is: "+w.machine.Typed("serve", "--agent", backend.Name))
+		return nil
+	}
+	fmt.Println(harmless("The agent runs in "+root+", and starts at every login."), supervisor.Advice())
+	if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" {
+		fmt.Println("It does not get this shell's API keys, so " + backend.Name + " needs a login or a key of its own.")
+	}
+	return nil
+}
