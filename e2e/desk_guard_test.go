@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/clients"
@@ -159,4 +160,22 @@ func TestASubagentThatOutlivesClearIsStillAsked(t *testing.T) {
 			waitAsked(t, desk, "behind")
 		})
 	}
+}
+
+func TestScheduledWorkAsksAtTheDeskWhateverItsMode(t *testing.T) {
+	w, claude := startWithClaude(t, func(r clients.Request) clients.Reply {
+		if strings.Contains(r.Text, "schedule it") && len(r.Results) == 0 {
+			due := time.Now().Format(time.RFC3339)
+			return clients.Use("mcp__whatsapp__create_reminder", watest.Args{"text": "please make report", "due_at": due, "run": true})
+		}
+		return makesFiles(r)
+	})
+	desk := openShop(t, w, claude, "--permission-mode", "bypassPermissions")
+	w.Admin.Send("schedule it")
+	w.Admin.Send("yes " + codeIn(t, w.Admin.WaitFor("Scheduled work").Text))
+	prompt := w.Admin.WaitFor("This is scheduled work").Text
+	wantMade(t, desk, "report", false)
+	w.Admin.Send("yes " + codeIn(t, prompt))
+	desk.WaitHook("PostToolUse", "touch report")
+	wantMade(t, desk, "report", true)
 }
