@@ -44,7 +44,7 @@ func (tx *Tx) Add(m chat.Message) (stored Message, fresh bool, err error) {
 	} else if !m.Ours && stored.Row > in.lastRow {
 		unread = 0 // whoever writes on the phone has the chat open
 	}
-	err = tx.noteNewest(in.Key, stored.Row, unread, !m.FromMe)
+	err = tx.noteNewest(in.Key, stored.Row, unread, !m.FromMe && m.Kind != chat.Call)
 	return stored, err == nil, err
 }
 
@@ -68,7 +68,15 @@ func (tx *Tx) UpsertParties(m chat.Message) (in, sender Peer, err error) {
 func newMessage(m chat.Message, in, sender Peer) Message {
 	m.Chat, m.Sender, m.SenderName = in.Address, sender.Address, sender.Name
 	m.Time, m.Kind = timeAt(secondsOf(m.Time)), cmp.Or(m.Kind, chat.Text)
+	if hidesTimer(m) && !m.Time.Before(in.Timer.SetAt) {
+		m.Timer = in.Timer.After
+	}
 	return Message{Message: m, ChatKey: in.Key, SenderKey: sender.Key, ChatName: in.Name}
+}
+
+// hidesTimer reports whether m may disappear on the phone without our seeing its timer.
+func hidesTimer(m chat.Message) bool {
+	return m.Timer == 0 && (m.Kind == chat.Unsupported || m.Kind.IsStructured())
 }
 
 type putOutcome int
@@ -108,8 +116,18 @@ func (tx *Tx) put(m Message) (Message, putOutcome, error) {
 	seq, err := tx.insert(`INSERT INTO messages (`+contentColumns+`, chat, sender, time, id, digest)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(m.content(), int64(m.ChatKey), int64(m.SenderKey), seconds, id, sum)...)
+	if err != nil {
+		return m, skipped, err
+	}
 	m.Row = rowOf(seconds, seq)
-	return m, inserted, err
+	return m, inserted, tx.keepOriginal(m)
+}
+
+func (tx *Tx) keepOriginal(m Message) error {
+	if len(m.Original) == 0 {
+		return nil
+	}
+	return tx.exec(`INSERT OR IGNORE INTO originals (message, bytes) VALUES (?, ?)`, seqOf(m.Row), m.Original)
 }
 
 // fill gives old the content of m, except where an edit has overtaken it.
@@ -117,6 +135,9 @@ func (tx *Tx) fill(old, m Message) (Message, error) {
 	m.Row, m.Time = old.Row, old.Time
 	if old.editedAt > m.editedAt {
 		m.Text, m.Edited, m.editedAt = old.Text, true, old.editedAt
+	}
+	if err := tx.keepOriginal(m); err != nil {
+		return m, err
 	}
 	return m, tx.rewrite(old, m)
 }
@@ -130,7 +151,7 @@ func (tx *Tx) noteNewest(chatKey Key, row int64, unread int, theyWrote bool) err
 // followTimer takes a chat's timer from a message. Ours only repeat what is
 // stored, and one that was not understood does not show its timer.
 func (tx *Tx) followTimer(in Peer, m chat.Message) error {
-	if m.Timer == in.Timer.After || m.Ours || m.Timer == 0 && (m.Kind.IsPlaceholder() || m.Kind == chat.Unsupported) {
+	if m.Timer == in.Timer.After || m.Ours || hidesTimer(m) || m.Timer == 0 && m.Kind.IsPlaceholder() {
 		return nil
 	}
 	return tx.setTimer(in.Key, chat.Timer{After: max(m.Timer, 0), SetAt: m.Time})

@@ -33,10 +33,37 @@ func (tx *Tx) edit(in, sender Peer, e chat.Message) (Message, bool, error) {
 	if !found || old.expired() || at < old.editedAt || at == old.editedAt && e.Text == old.Text {
 		return Message{}, false, err
 	}
+	if old.Kind == chat.Unsupported { // its original has the words that the edit takes back
+		tx.scrub()
+		if err := tx.exec(`DELETE FROM originals WHERE message = ?`, seqOf(old.Row)); err != nil {
+			return Message{}, false, err
+		}
+	}
 	m := old
 	m.Text, m.Edited, m.Transcribed, m.editedAt = e.Text, true, false, at
 	err = tx.rewrite(old, m)
 	return m, err == nil, err
+}
+
+// UseHDCopy makes hd's file the attachment of hd.Target, if that is a photo from the
+// same sender.
+func (tx *Tx) UseHDCopy(hd chat.Message) error {
+	in, sender, err := tx.UpsertParties(hd)
+	if err != nil {
+		return err
+	}
+	return tx.useHDCopy(in, sender, hd)
+}
+
+func (tx *Tx) useHDCopy(in, sender Peer, hd chat.Message) error {
+	old, found, err := tx.messageBy(in.Key, sender.Key, hd.Target)
+	if !found || old.Kind != chat.Image || old.media().HD || hd.Media == nil || hd.Media.Ref == nil {
+		return err
+	}
+	m, media := old, *hd.Media
+	media.File, media.HD = old.media().File, true
+	m.Media = &media
+	return tx.rewrite(old, m)
 }
 
 // SetTranscript makes what a speech engine heard the text of a message.

@@ -7,7 +7,7 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
-// Import stores stretches of history, with the edits and deletions in them. The
+// Import stores stretches of history, with the changes in them. The
 // unread count comes from each Chat alone. A message without an id or a sender is
 // left out, so that it cannot keep the others from being stored.
 func (tx *Tx) Import(histories ...chat.History) error {
@@ -125,6 +125,10 @@ func (run *importer) change(h chat.History) (err error) {
 			_, _, err = run.tx.edit(in, run.peers[m.Sender], m)
 		case m.Kind == chat.Deletion:
 			_, _, err = run.tx.delete(in, run.peers[m.Sender], m.Target)
+		case m.Kind == chat.Reaction, m.Kind == chat.Vote:
+			err = run.tx.respond(in, run.peers[m.Sender], m)
+		case m.Kind == chat.HDCopy:
+			err = run.tx.useHDCopy(in, run.peers[m.Sender], m)
 		}
 	}
 	return err

@@ -56,10 +56,11 @@ const (
 	flagForwarded
 	flagEdited
 	flagTranscribed
+	flagHD
 )
 
 func (m Message) flags() (flags int64) {
-	for bit, on := range [...]bool{m.FromMe, m.Ours, m.Media != nil, m.Forwarded, m.Edited, m.Transcribed} {
+	for bit, on := range [...]bool{m.FromMe, m.Ours, m.Media != nil, m.Forwarded, m.Edited, m.Transcribed, m.media().HD} {
 		if on {
 			flags |= 1 << bit
 		}
@@ -156,6 +157,7 @@ func scanMessage(s scanner) (Message, error) {
 	m.FromMe, m.Ours, m.Forwarded = flags&flagFromMe != 0, flags&flagOurs != 0, flags&flagForwarded != 0
 	m.Edited, m.Transcribed = flags&flagEdited != 0, flags&flagTranscribed != 0
 	if flags&flagMedia != 0 {
+		media.HD = flags&flagHD != 0
 		m.Media = &media
 	}
 	if expires.Valid {

@@ -158,6 +158,8 @@ func (c *connection) handle(event any) bool {
 	case *events.UndecryptableMessage:
 		c.awaitDeletions()
 		return c.receivePlaceholder(e)
+	case *events.CallOffer, *events.CallOfferNotice, *events.CallAccept, *events.CallReject, *events.CallTerminate:
+		return c.followCall(e)
 	case *events.OfflineSyncCompleted:
 		return c.backlogDone()
 	case *events.Connected:

@@ -74,7 +74,12 @@ func contentOf(m *waE2E.Message) content {
 		}
 		return content{kind: chat.Poll, text: lines(parts...), context: poll.ContextInfo}
 	}
-	return otherContent(m)
+	other := otherContent(m)
+	if c := structured(m); other.kind != "" && (c.text != "" || c.file != nil) {
+		c.context = other.context
+		return c
+	}
+	return other
 }
 
 // otherContent stands in for a kind that we cannot show, newer ones included.

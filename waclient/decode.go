@@ -72,6 +72,9 @@ func (d decoder) envelope(ctx context.Context, info *types.MessageInfo) (m chat.
 
 // fromPhone reads a message in the form in which the phone keeps it.
 func (d decoder) fromPhone(in types.JID, web *waWeb.WebMessageInfo) (*events.Message, bool) {
+	if call := missedCallIn(web); call != nil {
+		web.Message = call
+	}
 	if web.GetMessage() == nil {
 		return nil, false // a notice, such as that someone has joined
 	}
@@ -112,18 +115,28 @@ func (d decoder) decode(ctx context.Context, envelope chat.Message, e *events.Me
 	}
 	m.Kind, m.Text, m.Target = cmp.Or(m.Kind, c.kind), valid(c.text), valid(m.Target)
 	switch {
+	case m.Kind == chat.Image && association.GetAssociationType() == waE2E.MessageAssociation_HD_IMAGE_DUAL_UPLOAD:
+		hd := envelope
+		hd.Target, hd.Media = valid(association.GetParentMessageKey().GetID()), describe(c, &e.Info.MessageSource, m)
+		if hd.Target != "" {
+			hd.Kind = chat.HDCopy
+		}
+		return hd, nil
 	case m.Kind.IsChange() && m.Target == "", isCompanion(association, c.context):
 		return envelope, nil
 	case m.Kind.IsChange():
-	case viewOnce && (c.file == nil || c.file.GetDirectPath() == ""):
+	case viewOnce && !m.Kind.IsStructured() && (c.file == nil || c.file.GetDirectPath() == ""):
 		m.Kind = chat.ViewOnce
 	case c.file != nil:
 		m.Media = describe(c, &e.Info.MessageSource, m)
+	case m.Kind == chat.Unsupported:
+		m.Original = original(body)
 	}
 	if association.GetAssociationType() == waE2E.MessageAssociation_MEDIA_ALBUM {
 		m.Album = valid(association.GetParentMessageKey().GetID())
 	}
 	d.annotate(ctx, &m, c.context)
+	m.Quoted = d.quoted(ctx, m, e.Info.MessageSource, c.context)
 	m.Timer = seconds(cmp.Or(c.context.GetExpiration(), e.SourceWebMsg.GetEphemeralDuration()))
 	if set := c.context.GetEphemeralSettingTimestamp(); set > 0 && m.Timer > 0 && !m.Kind.IsChange() {
 		timer = timerOf(m, c.context.GetExpiration(), set)
@@ -170,7 +183,7 @@ func (d decoder) open(ctx context.Context, m *chat.Message, e *events.Message) c
 			m.Kind, m.Target = chat.Vote, body.GetPollUpdateMessage().GetPollCreationMessageKey().GetID()
 			m.Votes = vote.GetSelectedOptions()
 		}
-	case body.GetSecretEncryptedMessage().GetSecretEncType() == waE2E.SecretEncryptedMessage_MESSAGE_EDIT:
+	case isSealedEdit(body.GetSecretEncryptedMessage()):
 		var inner *waE2E.Message
 		if inner, err = unseal(ctx, d.people, e, d.client.DecryptSecretEncryptedMessage); err == nil {
 			return edit(m, body.GetSecretEncryptedMessage().GetTargetMessageKey().GetID(), inner)
@@ -191,6 +204,14 @@ func (d decoder) open(ctx context.Context, m *chat.Message, e *events.Message) c
 		d.log.Info("cannot open a sealed message", "from", m.Sender.String(), "error", redact(err))
 	}
 	return content{}
+}
+
+func isSealedEdit(m *waE2E.SecretEncryptedMessage) bool {
+	switch m.GetSecretEncType() {
+	case waE2E.SecretEncryptedMessage_MESSAGE_EDIT, waE2E.SecretEncryptedMessage_EVENT_EDIT, waE2E.SecretEncryptedMessage_POLL_EDIT:
+		return true
+	}
+	return false
 }
 
 // edit returns the new content, which may or may not come inside a protocol message.
@@ -217,6 +238,7 @@ func unwrap(m *waE2E.Message) (body *waE2E.Message, association *waE2E.MessageAs
 			once, m.GetEphemeralMessage(), m.GetEditedMessage(), m.GetDocumentWithCaptionMessage(),
 			m.GetLottieStickerMessage(), m.GetBotInvokeMessage(), m.GetBotForwardedMessage(), m.GetGroupMentionedMessage(),
 			m.GetAssociatedChildMessage(), m.GetSpoilerMessage(), m.GetPollCreationMessageV4(),
+			m.GetQuestionMessage(), m.GetQuestionReplyMessage(),
 		).GetMessage())
 		if inner == nil {
 			break

@@ -341,6 +341,7 @@ func (d decoder) decodeHistory(ctx context.Context, j types.JID, in chat.Address
 			m, _ = d.decode(ctx, m, e)
 			if m.Kind != "" {
 				messages = append(messages, m)
+				messages = append(messages, d.responsesIn(ctx, entry.GetMessage(), m)...)
 			}
 		}
 	}

@@ -33,7 +33,8 @@ type intake struct {
 	// pending holds the tasks that WhatsApp may not bring again, because whatsmeow
 	// acknowledges their stanzas before it shows them to us.
 	pending []task
-	timers  map[chat.JID]chat.Timer // as last reported
+	timers  map[chat.JID]chat.Timer    // as last reported
+	ringing map[string]*events.Message // by call id, what each call leaves if it is missed
 }
 
 // wait returns when no task is running.

@@ -46,7 +46,7 @@ func describe(c content, source *types.MessageSource, m chat.Message) *chat.Medi
 	if source.IsGroup {
 		key.Participant = new(source.Sender.ToNonAD().String())
 	}
-	ref, err := proto.Marshal(&waWeb.WebMessageInfo{Key: key, Message: downloadStub(c.kind, c.file.GetDirectPath(), c.file)})
+	ref, err := proto.Marshal(&waWeb.WebMessageInfo{Key: key, Message: downloadStub(c.file.GetDirectPath(), c.file)})
 	if err == nil && len(ref) <= maxRefBytes {
 		media.Ref = ref
 	}
@@ -54,9 +54,9 @@ func describe(c content, source *types.MessageSource, m chat.Message) *chat.Medi
 }
 
 // downloadStub returns a message with nothing but what it takes to fetch file from path.
-func downloadStub(kind chat.Kind, path string, file whatsmeow.DownloadableMessage) *waE2E.Message {
+func downloadStub(path string, file whatsmeow.DownloadableMessage) *waE2E.Message {
 	key, sum, sealedSum := file.GetMediaKey(), file.GetFileSHA256(), file.GetFileEncSHA256()
-	switch mediaType(kind) {
+	switch whatsmeow.GetMediaType(file) {
 	case whatsmeow.MediaImage:
 		return &waE2E.Message{ImageMessage: &waE2E.ImageMessage{DirectPath: &path, MediaKey: key, FileSHA256: sum, FileEncSHA256: sealedSum}}
 	case whatsmeow.MediaVideo:
@@ -101,7 +101,7 @@ func (l *Link) Download(ctx context.Context, m chat.Message, dst whatsmeow.File,
 	if expired(err) || errors.Is(err, whatsmeow.ErrNoURLPresent) {
 		var path string
 		if path, err = l.reupload(ctx, ref.GetKey(), held.file.GetMediaKey()); err == nil {
-			err = l.fetch(ctx, contentOf(downloadStub(held.kind, path, held.file)).file, dst, limit)
+			err = l.fetch(ctx, contentOf(downloadStub(path, held.file)).file, dst, limit)
 		}
 	}
 	if err != nil {

@@ -19,6 +19,19 @@ const (
 	Contact  Kind = "contact"  // Text has the names and numbers
 	Poll     Kind = "poll"     // Text has the question and options
 
+	// Of these, Text has all the words that the phone shows, a part to a line.
+	Business    Kind = "business" // a template, a list, or a message with buttons
+	Choice      Kind = "choice"   // the button or row that was tapped in one
+	Event       Kind = "event"
+	Invite      Kind = "invite" // to a group or a channel
+	Product     Kind = "product"
+	Order       Kind = "order" // or an invoice
+	Payment     Kind = "payment"
+	StickerPack Kind = "sticker-pack"
+	Music       Kind = "music"
+	AIAnswer    Kind = "ai-answer" // Meta AI's, passed on
+	Call        Kind = "call"      // as in "missed voice call"
+
 	ViewOnce      Kind = "view-once"     // WhatsApp withholds these from linked devices
 	Undecryptable Kind = "undecryptable" // the sender has been asked to send it again
 	Unsupported   Kind = "unsupported"
@@ -30,11 +43,21 @@ const (
 	Deletion Kind = "deletion" // for everyone
 	Reaction Kind = "reaction" // Text is the emoji; empty takes it back
 	Vote     Kind = "vote"     // see Message.Votes
+	HDCopy   Kind = "hd-copy"  // Media is a sharper copy of the photo
 )
 
 // IsChange reports whether k acts on another message.
 func (k Kind) IsChange() bool {
-	return k == Edit || k == Deletion || k == Reaction || k == Vote
+	return k == Edit || k == Deletion || k == Reaction || k == Vote || k == HDCopy
+}
+
+// IsStructured reports whether the text of k is put together from a message's parts.
+func (k Kind) IsStructured() bool {
+	switch k {
+	case Business, Choice, Event, Invite, Product, Order, Payment, StickerPack, Music, AIAnswer, Call:
+		return true
+	}
+	return false
 }
 
 // IsPlaceholder reports whether the content may still arrive under the same id.
@@ -66,6 +89,9 @@ type Message struct {
 	Mentions []Address     // not archived
 	Votes    [][]byte      // SHA-256 of each chosen option; not archived
 	Timer    time.Duration // the message disappears this long after Time; 0 is never
+
+	Quoted   *Message // the sender's account of ReplyTo, which could say anything; not read back
+	Original []byte   // the protobuf of an Unsupported message; not read back
 }
 
 // OurTime is Time by the computer's clock, to be compared with what that has timed.
@@ -86,6 +112,7 @@ type Media struct {
 	Size int64
 	Ref  []byte // what the link needs to download it; opaque to all others
 	File string // its name in inbox/, once it has been downloaded
+	HD   bool   // Ref is a sharper copy that came later, and File may be the first one
 }
 
 // An Outgoing is one message to send. Kind is Text, Edit, Reaction, Poll, or

@@ -34,7 +34,7 @@ var (
 			fmt.Fprintf(w, "%s (%s). %s\n", markup.Line(p.Chat, 60), p.ID, p.Record())
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
-			fmt.Fprintf(w, "%s  %-22s  %s: %s\n", m.Time(), markup.Line(m.ID, 64), m.Author, markup.Line(m.Body(), 0))
+			fmt.Fprintf(w, "%s  %-22s  %s%s: %s\n", m.Time(), markup.Line(m.ID, 64), m.Author, m.Notes(), markup.Line(m.Body(), 0))
 		},
 	}
 	asJSON = format{
@@ -62,7 +62,7 @@ var (
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
 			body := strings.ReplaceAll(escapeMarkdown(harmless(m.Body())), "\n", "  \n> ")
-			fmt.Fprintf(w, "\n**%s**, %s\n\n> %s\n", escapeMarkdown(m.Author), m.Time(), body)
+			fmt.Fprintf(w, "\n**%s**, %s%s\n\n> %s\n", escapeMarkdown(m.Author), m.Time(), escapeMarkdown(m.Notes()), body)
 		},
 	}
 )

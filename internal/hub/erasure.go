@@ -46,6 +46,9 @@ func (st *step) eraseIn(address chat.Address, erased chat.Erasure) (deleted []st
 		if err != nil {
 			return nil, err
 		}
+		if err := st.dropQuotes(in.Key, key.ID); err != nil {
+			return nil, err
+		}
 		if m.Media != nil {
 			files = append(files, m.Media.File)
 		}

@@ -58,6 +58,9 @@ func (st *step) receive(m chat.Message) error {
 			return err
 		}
 	}
+	if m.Kind == chat.Call || m.Kind == chat.HDCopy {
+		return st.archiveOnly(in, m)
+	}
 	if err := st.observeSender(m); err != nil {
 		return err
 	}
@@ -150,13 +153,22 @@ func (st *step) archive(in store.Peer, m chat.Message, forClaude bool) (stored s
 		if stored.Media != nil {
 			st.tx.OnCommit(func() { media.Remove(st.dir, stored.Media.File) })
 		}
-		return stored, live, err
+		if err != nil {
+			return stored, false, err
+		}
+		return stored, live, st.dropQuotes(in.Key, m.Target)
 	case m.Kind == chat.Reaction || m.Kind == chat.Vote:
-		return stored, true, nil
+		if keeps && (forClaude || m.FromMe || st.keepsUnaddressed(in)) {
+			err = st.tx.Respond(m)
+		}
+		return stored, true, err
 	case m.Kind == chat.Edit && keeps:
 		return st.tx.Edit(m)
-	case keeps && (forClaude || st.policy.KeepsAll(m.Chat) || !st.policy.NeedsAddressing(m.Chat)):
-		stored, _, err = st.tx.Add(m)
+	case keeps && (forClaude || st.keepsUnaddressed(in)):
+		var fresh bool
+		if stored, fresh, err = st.tx.Add(m); fresh {
+			stored, err = st.keepQuote(stored)
+		}
 		return stored, stored.Row != 0, err
 	case m.Kind != chat.Edit:
 		err = st.tx.RecordUnkept(m)

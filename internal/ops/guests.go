@@ -43,5 +43,17 @@ func (c *call) revealed(id string) (store.Message, error) {
 	if err != nil {
 		return m, err
 	}
-	return m, c.DB.View(func(tx *store.Tx) error { return c.reveal(tx, m) })
+	return m, c.DB.View(func(tx *store.Tx) error {
+		shown := []store.Message{m}
+		if m.HasQuotedFile() {
+			quoted, found, err := tx.Quoted(m)
+			if err != nil {
+				return err
+			}
+			if found {
+				shown = append(shown, quoted)
+			}
+		}
+		return c.reveal(tx, shown...)
+	})
 }

@@ -37,6 +37,9 @@ type Message struct {
 	Forwarded bool      `json:"forwarded,omitempty"`
 	Edited    bool      `json:"edited,omitempty"`
 	ByClaude  bool      `json:"byClaude,omitempty"`
+	Quote     *Quote    `json:"quote,omitempty"`
+	Votes     []Tally   `json:"votes,omitempty"`
+	Reactions []Tally   `json:"reactions,omitempty"`
 	// Author is Sender in a form that nobody can choose so as to pass for another.
 	Author string `json:"-"`
 	Cursor string `json:"-"`
@@ -53,6 +56,8 @@ func (m Message) Body() string {
 	}
 	if m.Kind != chat.Text {
 		marks = append(marks, strings.TrimSpace(string(m.Kind)+" "+m.File))
+	} else if m.HasMedia {
+		marks = append(marks, strings.TrimSpace("with the quoted file "+m.File))
 	}
 	if len(marks) == 0 {
 		return m.Text
@@ -66,8 +71,12 @@ func (m Message) row(longest int) string {
 	if m.Chat != "" {
 		in = "[" + plain(m.Chat) + "] "
 	}
+	notes := markup.Inert(m.Notes())
+	if longest > rowText {
+		longest = max(longest-len(notes), rowText)
+	}
 	// Inert lengthens a text, so it comes before the cut too.
-	return markup.Inert(fmt.Sprintf("%s %s %s%s: %s", oneWord(m.ID), m.Time(), in, m.Author, markup.Line(markup.Inert(m.Body()), longest)))
+	return markup.Inert(fmt.Sprintf("%s %s %s%s%s: %s", oneWord(m.ID), m.Time(), in, m.Author, notes, markup.Line(markup.Inert(m.Body()), longest)))
 }
 
 // oneWord keeps a message's id, which its sender chose, from passing for the
@@ -128,7 +137,7 @@ func (c *call) rowsOf(tx *store.Tx, stored []store.Message) ([]Message, error) {
 		}
 		rows[i] = row
 	}
-	return rows, nil
+	return rows, c.annotate(tx, rows, stored)
 }
 
 // fit returns the lines of as many items, from the first, as the budget allows.

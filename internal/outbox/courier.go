@@ -255,12 +255,16 @@ func (o *Outbox) MayResend(to, requester chat.Address, id string) bool {
 // archive stores what was sent, since WhatsApp does not echo it to its sender.
 func (o *Outbox) archive(tx *store.Tx, send store.Send, to store.Peer, sent waclient.Sent) error {
 	policy, out := o.gate.Policy(), send.Content
-	if !policy.Keeps(to.Address) || !rules[send.Purpose].archived || out.Kind == chat.Reaction {
+	if !policy.Keeps(to.Address) || !rules[send.Purpose].archived {
 		return nil
 	}
 	m := chat.Message{
 		ID: send.MessageID, Chat: to.Address, Sender: policy.Account(), Time: sent.Time, FromMe: true, Ours: true,
 		Kind: out.Kind, Text: strings.Join(append([]string{cmp.Or(out.Gist, out.Text)}, out.Options...), "\n- "), Media: sent.Media, Timer: to.Timer.After,
+	}
+	if out.Kind == chat.Reaction {
+		m.Target = out.Target.ID
+		return tx.Respond(m)
 	}
 	if out.Kind == chat.Edit {
 		m.Target = out.Target.ID

@@ -40,8 +40,9 @@ type Event struct {
 	Text        string           `json:"text"`
 	SentAt      time.Time        `json:"sentAt"`
 	Age         time.Duration    `json:"age"`
-	Target      string           `json:"target,omitempty"` // the message that a change acts on
-	Quote       chat.Quote       `json:"quote,omitzero"`   // from the archive: the sender's account of it could say anything
+	Target      string           `json:"target,omitempty"`     // the message that a change acts on
+	Quote       chat.Quote       `json:"quote,omitzero"`       // from the archive, unless Unverified
+	Unverified  bool             `json:"unverified,omitempty"` // Quote is an admin's account of a message that the archive lacks
 	Files       []File           `json:"files,omitempty"`
 	Skipped     int              `json:"skipped,omitempty"`
 	Forwarded   bool             `json:"forwarded,omitempty"`
@@ -102,6 +103,7 @@ func (e Event) Render() Notification {
 	set(true, "reply_to_id", e.Quote.ID)
 	set(true, "reply_to_user", e.Quote.Sender.JID.User())
 	set(true, "reply_to_text", e.Quote.Text)
+	set(e.Unverified, "reply_to_unverified", "true")
 
 	var files, ids []string
 	for _, f := range e.Files {

@@ -145,9 +145,27 @@ func (a *Attachments) Download(ctx context.Context, m store.Message, limit int64
 	if m.Media == nil {
 		return "", chat.NotFound.Errorf("message %s has no attachment that can be downloaded: it is %s", m.ID, m.Kind)
 	}
-	if path, ok := media.Path(a.dir, m.Message); ok {
+	path, ok := media.Path(a.dir, m.Message)
+	if ok && !awaitsHD(m, path) {
 		return path, nil
 	}
+	fetched, err := a.fetch(ctx, m, limit)
+	if err != nil && ok {
+		return path, nil // the standard copy is better than none
+	}
+	if err == nil && ok && fetched != path {
+		media.Remove(a.dir, m.Media.File)
+	}
+	return fetched, err
+}
+
+// awaitsHD reports whether the file at path is the standard copy of an HD photo.
+func awaitsHD(m store.Message, path string) bool {
+	info, err := os.Stat(path)
+	return m.Media.HD && err == nil && info.Size() != m.Media.Size
+}
+
+func (a *Attachments) fetch(ctx context.Context, m store.Message, limit int64) (string, error) {
 	if err := a.Connected(ctx); err != nil {
 		return "", err
 	}

@@ -25,6 +25,7 @@ type Past struct {
 	Chat  Chat // by default the chat with From
 	Text  string
 	Proto *waE2E.Message // in place of Text
+	With *waWeb.WebMessageInfo // what else the phone keeps of it: reactions, votes, or that it is a notice
 	ID    string         // by default a new one
 	At    time.Time      // by default a day ago, and a second after the one before
 
