@@ -109,7 +109,7 @@ func TestHistoryShowsWhatThePhoneShows(t *testing.T) {
 	}
 	id := w.Admin.SendProto(unknown("xunknown"))
 	pushed("(unsupported)")
-	w.Eventually("the original in the archive", func() bool { return strings.Contains(strings.Join(onDisk(w, "xunknown"), " "), "messages.db") })
+	w.Eventually("the original in the archive", func() bool { return strings.Contains(strings.Join(onDisk(w, "xunknown"), " "), "archive-") })
 	w.Admin.Revoke(id)
 	gone("xunknown")
 	w.Server.ClearChat(w.Admin, time.Now())

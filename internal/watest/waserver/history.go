@@ -14,6 +14,7 @@ import (
 	"go.mau.fi/whatsmeow/proto/waHistorySync"
 	"go.mau.fi/whatsmeow/proto/waWeb"
 	"go.mau.fi/whatsmeow/types"
+	"google.golang.org/protobuf/proto"
 )
 
 // historyChunk is how many messages go in one blob at linking.
@@ -24,10 +25,10 @@ type Past struct {
 	From  Person
 	Chat  Chat // by default the chat with From
 	Text  string
-	Proto *waE2E.Message // in place of Text
-	With *waWeb.WebMessageInfo // what else the phone keeps of it: reactions, votes, or that it is a notice
-	ID    string         // by default a new one
-	At    time.Time      // by default a day ago, and a second after the one before
+	Proto *waE2E.Message        // in place of Text
+	With  *waWeb.WebMessageInfo // what else the phone keeps of it: reactions, votes, or that it is a notice
+	ID    string                // by default a new one
+	At    time.Time             // by default a day ago, and a second after the one before
 
 	Unread   bool
 	OnDemand bool // handed over only when the client asks for older messages
@@ -124,7 +125,14 @@ func (s *Server) history(kind waHistorySync.HistorySync_HistorySyncType, past []
 			h.Conversations = append(h.Conversations, chats[jid])
 		}
 		chat := chats[jid]
-		chat.Messages = append(chat.Messages, &waHistorySync.HistorySyncMsg{Message: s.webMessage(m.record())})
+		web := s.webMessage(m.record())
+		if m.With != nil {
+			proto.Merge(web, m.With)
+		}
+		if web.MessageStubType != nil {
+			web.Message = nil
+		}
+		chat.Messages = append(chat.Messages, &waHistorySync.HistorySyncMsg{Message: web})
 		if m.Unread {
 			*chat.UnreadCount++
 		}
