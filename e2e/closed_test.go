@@ -165,6 +165,17 @@ func TestAGuestsWordsPutToolsToAnAdminHoweverTheyCome(t *testing.T) {
 	quoted.Call("react", reactionTo(e, "👍"))
 	quoted.Close()
 
+	retold := w.Session(t)
+	e = tell(retold, w.Admin, "and xthis?", in, waserver.QuoteAs("NOTSTORED", w.Guest, "xretold"))
+	wantIn(t, e.Content, "xretold")
+	wantAsked(retold, "a quote of what the archive lacks", true)
+	retold.Call("react", reactionTo(e, "👍"))
+	retold.Close()
+	searcher := w.Session(t, watest.NoFlag())
+	wantIn(t, searcher.Call("search_messages", watest.Args{"query": "xthis"}), "xretold")
+	wantAsked(searcher, "finding an admin's reply to a guest", true)
+	searcher.Close()
+
 	puller := w.Session(t, watest.NoFlag())
 	waiting := puller.Go("wait_for_messages", nil)
 	w.Guest.Send("xpulled")

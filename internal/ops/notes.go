@@ -112,6 +112,9 @@ func (c *call) annotate(tx *store.Tx, rows []Message, stored []store.Message) er
 		}
 		if found {
 			shown = append(shown, quoted)
+			if quoted.Text, err = tx.NameMentions(quoted); err != nil {
+				return err
+			}
 			row.Quote = &Quote{Text: Message{Kind: quoted.Kind, Text: quoted.Text}.Body(), Unverified: quoted.Row == 0}
 			if !row.Quote.Unverified {
 				row.Quote.Text = markup.Line(row.Quote.Text, quoteText)
