@@ -103,7 +103,7 @@ func TestReplyFormatsSplitsAndEdits(t *testing.T) {
 	}
 	wantError(t, claude, "INVALID", "reply", watest.Args{"chat_id": watest.AdminNumber, "text": " \n"})
 	record := claude.Call("fetch_messages", watest.Args{"chat_id": watest.AdminNumber, "limit": 2})
-	wantIn(t, record, theirs, "~Ada Admin: and?", mine.ID, "me (Claude): *done*")
+	wantIn(t, record, theirs, "~Ada Admin [👨‍👩‍👧 me]: and?", mine.ID, "me (Claude) [edited]: *done*")
 	wantIn(t, w.MustRun("log"), "msg=sent to=+"+watest.AdminNumber+" id="+mine.ID)
 }
 

@@ -169,6 +169,8 @@ type SearchArgs struct {
 var searchKinds = []string{
 	string(chat.Image), string(chat.Video), string(chat.Audio), string(chat.Voice), string(chat.Document), string(chat.Sticker),
 	string(chat.Location), string(chat.Contact), string(chat.Poll), string(chat.ViewOnce), string(chat.Undecryptable), string(chat.Unsupported),
+	string(chat.Business), string(chat.Choice), string(chat.Event), string(chat.Invite), string(chat.Product), string(chat.Order),
+	string(chat.Payment), string(chat.StickerPack), string(chat.Music), string(chat.AIAnswer), string(chat.Call),
 }
 
 func (a SearchArgs) check() error {
