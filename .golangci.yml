@@ -37,6 +37,7 @@ linters:
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/holder
+            - whatsapp-channel/internal/oauth
             - whatsapp-channel/internal/ops
             - whatsapp-channel/internal/hub
             - whatsapp-channel/internal/delivery
@@ -48,6 +49,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -60,7 +62,7 @@ linters:
             - whatsapp-channel/internal/proc
         layer3:
           list-mode: lax
-          files: ["**/internal/holder/*.go", "!$test"]
+          files: ["**/internal/holder/*.go", "**/internal/oauth/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/ops
@@ -74,6 +76,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -99,6 +102,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -123,6 +127,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -145,6 +150,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -166,6 +172,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -186,6 +193,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -205,6 +213,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -223,6 +232,7 @@ linters:
             - whatsapp-channel/waclient
             - whatsapp-channel/access
             - whatsapp-channel/store
+            - whatsapp-channel/internal/grant
             - whatsapp-channel/internal/turn
             - whatsapp-channel/internal/markup
             - whatsapp-channel/internal/voice
@@ -235,7 +245,7 @@ linters:
             - whatsapp-channel/internal/proc
         layer11:
           list-mode: lax
-          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/upgrade/*.go", "**/internal/media/*.go", "!$test"]
+          files: ["**/waclient/*.go", "**/access/*.go", "**/store/*.go", "**/internal/grant/*.go", "**/internal/turn/*.go", "**/internal/markup/*.go", "**/internal/voice/*.go", "**/internal/upgrade/*.go", "**/internal/media/*.go", "!$test"]
           deny: [{ pkg: whatsapp-channel/, desc: not in a lower layer }]
           allow:
             - whatsapp-channel/internal/backoff

@@ -108,8 +108,7 @@ func ServeHTTP(ctx context.Context, node *holder.Node, listener net.Listener, to
 // vet keeps out web pages, which can reach a local port directly or by having
 // their own name resolve to it, and anyone without the token.
 func vet(r *http.Request, token string) (status int, why string) {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if _, err := netip.ParseAddr(host); err != nil && host != "localhost" {
+	if !isLocalName((&url.URL{Host: r.Host}).Hostname()) {
 		return http.StatusForbidden, "the Host must be localhost or an IP address"
 	}
 	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host {
@@ -120,6 +119,12 @@ func vet(r *http.Request, token string) (status int, why string) {
 		return http.StatusUnauthorized, "send Authorization: Bearer, with the token in the state folder's " + TokenFile
 	}
 	return http.StatusOK, ""
+}
+
+// isLocalName reports whether a host is one that no web page can have made point here.
+func isLocalName(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost"
 }
 
 type httpClients struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
@@ -19,6 +20,8 @@ import (
 type Options struct {
 	Version  string
 	ReadOnly bool // offer only the tools that send nothing
+
+	grant *grant.Terms // set for a remote client
 }
 
 // instructions must stay under 2 KB, past which some clients cut them.
@@ -39,22 +42,30 @@ const readOnlyInstructions = `These tools read the WhatsApp chats that the user 
 
 // newServer returns a server whose tools run through the client of each session.
 func newServer(o Options, options *mcp.ServerOptions, clientOf func(*mcp.ServerSession) (*holder.Client, error)) *mcp.Server {
-	// Claude Code registers no channel on the revision after these.
-	options.SupportedProtocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
-	if options.Instructions = instructions; o.ReadOnly {
+	options.Instructions = remoteInstructions
+	if o.grant == nil {
+		options.Instructions = instructions
+		// Claude Code registers no channel on the revision after these.
+		options.SupportedProtocolVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+	}
+	if o.ReadOnly {
 		options.Instructions = readOnlyInstructions
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "whatsapp", Title: "WhatsApp", Version: o.Version}, options)
 	for _, op := range ops.Tools() {
-		if o.ReadOnly && !op.ReadOnly {
+		if o.ReadOnly && !op.ReadOnly || o.grant != nil && !op.OpenTo(*o.grant) {
 			continue
 		}
-		server.AddTool(toolOf(op), func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		server.AddTool(toolOf(op, o.grant != nil), func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			client, err := clientOf(req.Session)
 			if err != nil {
 				return resultOf(nil, err), nil
 			}
-			return resultOf(client.Do(ctx, op, req.Params.Arguments)), nil
+			result, err := client.Do(ctx, op, req.Params.Arguments)
+			if file, ok := result.(ops.Downloaded); ok && err == nil && o.grant != nil {
+				return contentOf(file), nil
+			}
+			return resultOf(result, err), nil
 		})
 	}
 	for _, prompt := range []ops.Prompt{ops.Summarize, ops.Suggest} {
@@ -101,9 +112,12 @@ type schema struct {
 	Required    []string          `json:"required,omitempty"`
 }
 
-func toolOf(op *ops.Op) *mcp.Tool {
+func toolOf(op *ops.Op, remote bool) *mcp.Tool {
 	input := schema{Type: "object", Properties: map[string]schema{}}
 	for _, p := range op.Params() {
+		if remote && p.LocalOnly() {
+			continue
+		}
 		property := schema{Type: p.Type, Description: p.Help}
 		if p.Type == "array" {
 			property.Items = &schema{Type: "string"}
@@ -112,7 +126,10 @@ func toolOf(op *ops.Op) *mcp.Tool {
 			input.Required = append(input.Required, p.Name)
 		}
 	}
-	tool := &mcp.Tool{Name: op.Name, Description: op.Summary, InputSchema: input, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: op.ReadOnly}}
+	tool := &mcp.Tool{Name: op.Name, Description: op.Summary, InputSchema: input, Annotations: annotationsOf(op)}
+	if remote && op == ops.Download.Op {
+		tool.Description = ops.RemoteDownloadSummary
+	}
 	if op == ops.Reply.Op || op == ops.React.Op {
 		tool.Meta = mcp.Meta{"anthropic/alwaysLoad": true} // the others wait behind tool search
 	}

@@ -11,19 +11,24 @@ import (
 	"whatsapp-channel/channel"
 	"whatsapp-channel/internal/agent"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/grant"
+	"whatsapp-channel/internal/oauth"
 	"whatsapp-channel/waclient"
 )
 
 func (a *app) serve() *cobra.Command {
-	var address, agentName string
+	var address, publicURL, agentName string
 	options := channel.Options{Version: Version}
 	cmd := command("serve", "Hold the link with no session open", "serve --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
 		if options.ReadOnly && address == "" {
 			return chat.Invalid.Errorf("--read-only limits only what HTTP clients may do. Add --http ADDRESS, or leave it out")
 		}
+		issuer, err := issuerOf(publicURL, address)
+		if err != nil {
+			return err
+		}
 		var backend *agent.Backend
 		if agentName != "" {
-			var err error
 			if backend, err = agent.Find(ctx, a.dir, agentName); err != nil {
 				return err
 			}
@@ -33,19 +38,11 @@ func (a *app) serve() *cobra.Command {
 		}
 		work, ctx := errgroup.WithContext(a.untilUpgraded(ctx))
 		if address != "" {
-			token, err := channel.Token(a.dir)
+			serve, err := a.openHTTP(address, issuer, options)
 			if err != nil {
 				return err
 			}
-			listener, err := channel.Listen(address)
-			if err != nil {
-				return err
-			}
-			fmt.Printf("MCP is at http://%s/mcp. Its bearer token is in %s\n", listener.Addr(), a.dir.Join(channel.TokenFile))
-			if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-				fmt.Println("Other machines can reach this address, and the traffic is not encrypted. An SSH tunnel is safer.")
-			}
-			work.Go(func() error { return channel.ServeHTTP(ctx, a.node, listener, token, options) })
+			work.Go(func() error { return serve(ctx) })
 		}
 		if backend != nil {
 			headless, err := agent.New(a.node, backend)
@@ -64,6 +61,46 @@ func (a *app) serve() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this headless `agent`: claude or codex")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
+	cmd.Flags().StringVar(&publicURL, "public-url", "", "sign HTTP clients in with OAuth, behind your tunnel at this `URL`")
 	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "over HTTP, offer only the tools that send nothing")
 	return cmd
+}
+
+// issuerOf checks --public-url. It returns "" if there is none.
+func issuerOf(publicURL, address string) (string, error) {
+	switch {
+	case publicURL == "":
+		return "", nil
+	case address == "":
+		return "", chat.Invalid.Errorf("--public-url needs a port for your tunnel to lead to. Add --http 127.0.0.1:7870")
+	}
+	return oauth.Issuer(publicURL)
+}
+
+// openHTTP opens the port, says how to use it, and returns what serves it: with OAuth if
+// there is an issuer, and otherwise with the static token.
+func (a *app) openHTTP(address, issuer string, options channel.Options) (serve func(context.Context) error, err error) {
+	listener, err := channel.Listen(address)
+	if err != nil {
+		return nil, err
+	}
+	if issuer != "" {
+		if err := grant.In(a.dir).Announce(issuer + oauth.ToolsPath); err != nil {
+			return nil, err
+		}
+		fmt.Printf("The connector's address is %s%s. Lead your tunnel to http://%s\n", issuer, oauth.ToolsPath, listener.Addr())
+		fmt.Println("To sign a client in, send /connect from an admin's phone. The static token is off.")
+		serve = func(ctx context.Context) error { return channel.ServePublic(ctx, a.node, listener, issuer, options) }
+	} else {
+		token, err := channel.Token(a.dir)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Printf("MCP is at http://%s/mcp. Its bearer token is in %s\n", listener.Addr(), a.dir.Join(channel.TokenFile))
+		serve = func(ctx context.Context) error { return channel.ServeHTTP(ctx, a.node, listener, token, options) }
+	}
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		fmt.Println("Other machines can reach this address, and the traffic is not encrypted. An SSH tunnel is safer.")
+	}
+	return serve, nil
 }

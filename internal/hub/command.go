@@ -41,6 +41,8 @@ func commands() []command {
 		{"back", "", (*step).back, 0},
 		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen, 0},
 		{"reminders", "/reminders: list them; /reminders cancel N drops one", (*step).manageReminders, 0},
+		{"connect", "/connect: a sign-in code for a remote client that reads; /connect write for one that also sends", (*step).connect, adminsOnly},
+		{"disconnect", "/disconnect NAME: cut a remote client off; /disconnect all for every one", (*step).disconnect, adminsOnly},
 		{"help", "Quote a message to answer the session that wrote it.", (*step).help, 0},
 		{"new", "/new or /clear: begin a new thread, and keep this one for /resume", nil, endsThread},
 		{"clear", "", nil, endsThread},

@@ -6,6 +6,7 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -28,7 +29,7 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 				}
 				batch[i].Messages = nil
 			} else {
-				batch[i].Messages, err = withoutPrompts(tx, policy, in, history.Messages)
+				batch[i].Messages, err = withoutPrompts(tx, policy, grant.In(h.dir), in, history.Messages)
 			}
 			if err != nil {
 				return err
@@ -39,7 +40,7 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 }
 
 // withoutPrompts takes prompts and their codes out of what the phone hands back.
-func withoutPrompts(tx *store.Tx, policy *access.Policy, in store.Peer, past []chat.Message) ([]chat.Message, error) {
+func withoutPrompts(tx *store.Tx, policy *access.Policy, grants grant.Store, in store.Peer, past []chat.Message) ([]chat.Message, error) {
 	if !policy.MayWrite(in.Address).Allowed {
 		return past, nil
 	}
@@ -51,6 +52,7 @@ func withoutPrompts(tx *store.Tx, policy *access.Policy, in store.Peer, past []c
 			send, _, err = tx.Send(m.ID)
 		}
 		if err == nil {
+			m.Text = grants.Conceal(m.Text)
 			m.Text, err = relay.Conceal(tx, policy, m)
 		}
 		if err != nil {

@@ -22,6 +22,7 @@ import (
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/delivery"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/worker"
@@ -225,7 +226,8 @@ type Caller struct {
 	Chat    chat.Address       `json:"chat,omitzero"` // for the agent and its children: whose turn it is
 	Project string             `json:"project,omitempty"`
 	Process claudecode.Process `json:"process,omitzero"`
-	Shown   int64              `json:"-"` // the last event that the session had begun to write when it called
+	Grant   *grant.Terms       `json:"grant,omitempty"` // set for a remote client
+	Shown   int64              `json:"-"`               // the last event that the session had begun to write when it called
 }
 
 // TurnNotes returns the name under which notes on the caller's present turn are kept.

@@ -12,6 +12,7 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/delivery"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -61,6 +62,7 @@ func (st *step) receive(m chat.Message) error {
 	if m.Kind == chat.Call || m.Kind == chat.HDCopy {
 		return st.archiveOnly(in, m)
 	}
+	m.Text = grant.In(st.dir).Conceal(m.Text)
 	if err := st.observeSender(m); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
@@ -22,8 +23,9 @@ const mostRefusals = 15
 // Rights is access.json as it applies, with what helps to change it.
 type Rights struct {
 	access.Summary
-	Refused []Refused `json:"refused"`
-	Groups  []Chat    `json:"groups"`
+	Refused []Refused     `json:"refused"`
+	Groups  []Chat        `json:"groups"`
+	Grants  []grant.Grant `json:"grants"`
 }
 
 // Refused is a chat whose last message the gate turned away.
@@ -52,6 +54,9 @@ var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _
 			}
 			rights.Refused = append(rights.Refused, Refused{in.Address.JID, nameOf(in), r.Reason, r.At})
 		}
+		if rights.Grants, err = grant.In(c.Dir).List(); err != nil {
+			return rights, err
+		}
 		groups, err := tx.Groups()
 		for _, g := range groups {
 			rights.Groups = append(rights.Groups, Chat{ID: g.Address.JID, Name: g.Name})
@@ -62,6 +67,12 @@ var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _
 
 func (r Rights) String() string {
 	lines := []string{strings.TrimSpace(r.Summary.String())}
+	if len(r.Grants) > 0 {
+		lines = append(lines, "\nRemote clients (/disconnect NAME on the phone ends one):")
+	}
+	for _, g := range r.Grants {
+		lines = append(lines, "  "+g.String())
+	}
 	if len(r.Refused) > 0 {
 		lines = append(lines, "\nRecently refused:")
 	}

@@ -42,7 +42,7 @@ func (op *Op) NeedsNoPrompt() bool {
 // Named returns the operation with this name, tool or not, or nil.
 func Named(name string) *Op {
 	all := append(Tools(), Permit.Op, PermitHook.Op, Hook.Op, Backfill.Op, Unlink.Op, Recipient.Op, AwaitReceipts.Op,
-		Locate.Op, Claim.Op, Report.Op, Approve.Op, Diff.Op, Say.Op)
+		TellOfGrant.Op, Locate.Op, Claim.Op, Report.Op, Approve.Op, Diff.Op, Say.Op)
 	if i := slices.IndexFunc(all, func(op *Op) bool { return op.Name == name }); i >= 0 {
 		return all[i]
 	}
@@ -145,6 +145,9 @@ func (op *Op) Run(ctx context.Context, env Env, caller hub.Caller, raw json.RawM
 	c := &call{Env: env, Caller: caller, ctx: ctx}
 	if env.Hub != nil {
 		env.Hub.Alive(caller.Session)
+	}
+	if err := c.checkGrant(op, args); err != nil {
+		return nil, err
 	}
 	if err := c.authorise(op.Right, chatID); err != nil {
 		return nil, err
