@@ -89,7 +89,7 @@ func (st *step) isInRequest(in, sender store.Peer, m chat.Message, role chat.Rol
 	next := burst{at: st.now, album: m.Album, forClaude: forClaude}
 	switch {
 	case !forClaude && m.Media != nil:
-		next.files = append(earlier[:min(len(earlier), mostInAlbum-1)], m)
+		next.files = slices.Concat(earlier[:min(len(earlier), mostInAlbum-1)], []chat.Message{m})
 	case !forClaude:
 	case last.awaits(m) && (m.Kind == chat.Document || m.Kind == chat.Audio):
 		next.from, next.until, next.kind = m.Time, m.Time.Add(nextFileTime), m.Kind
