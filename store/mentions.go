@@ -19,7 +19,8 @@ func (tx *Tx) NameMentions(m Message) (text string, err error) {
 	text = chat.ReplaceMentions(m.Text, func(mention chat.Mention) string {
 		who, inChat, failure := tx.Mentioned(m.ChatKey, mention)
 		err = cmp.Or(err, failure)
-		if byOwner := m.FromMe && !m.Ours; who.Key == 0 || !inChat && !byOwner {
+		byOwner := m.FromMe && !m.Ours && m.Row != 0 // a quote without a row can claim any author
+		if who.Key == 0 || !inChat && !byOwner {
 			return string(mention)
 		}
 		return "@" + who.Address.String() + nameAfterMention(who)

@@ -1,0 +1,37 @@
+package store
+
+import (
+	"testing"
+
+	"whatsapp-channel/internal/chat"
+)
+
+func TestOnlyTheOwnersOwnWordsNameAnOutsider(t *testing.T) {
+	db, err := Open("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	err = db.Update(func(tx *Tx) error {
+		if err := tx.Apply(chat.Update{Address: chat.AddressOf("15555550109@s.whatsapp.net"), Name: "Dr Lee"}); err != nil {
+			return err
+		}
+		const wire = "@15555550109"
+		for name, c := range map[string]struct {
+			m    Message
+			want string
+		}{
+			"the owner":           {Message{Row: 1, Message: chat.Message{FromMe: true, Text: wire}}, "@+15555550109 (Dr Lee)"},
+			"Claude":              {Message{Row: 1, Message: chat.Message{FromMe: true, Ours: true, Text: wire}}, wire},
+			"an unverified quote": {Message{Message: chat.Message{FromMe: true, Text: wire}}, wire},
+		} {
+			if got, err := tx.NameMentions(c.m); got != c.want || err != nil {
+				t.Errorf("%s: got %q, %v", name, got, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
