@@ -147,7 +147,7 @@ func TestAgentWorksInSeveralChats(t *testing.T) {
 	w.Admin.WaitFor("heard: the fifth chat")
 }
 
-// harmlessTools are those of Claude Code's that do all their work within the turn.
+// harmlessTools are those of Claude Code's that begin no turn but for their own result.
 // One that a later version adds belongs either here or in the agent's ownTurnTools.
 var harmlessTools = []string{
 	"Agent", "AskUserQuestion", "Bash", "DeferredToolPlaceholder", "Edit", "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree",
@@ -168,7 +168,6 @@ func TestOnlyAMessageBeginsATurnOfTheAgent(t *testing.T) {
 			t.Errorf("%s is on offer", tool)
 		}
 	}
-	wantNotIn(t, asked.Body, `"run_in_background":`)
 
 	// The child's own inbox, in this World's temp folder.
 	inbox := strings.Fields(w.order("run printenv CLAUDE_CODE_MESSAGING_SOCKET", "result:"))[1]

@@ -152,6 +152,45 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 	})
 }
 
+// busyChild has a command running in the background.
+type busyChild struct {
+	worker
+	work   tasks
+	closed bool
+}
+
+func (c *busyChild) tasks() *tasks         { return &c.work }
+func (c *busyChild) output() <-chan []byte { return nil }
+func (c *busyChild) close()                { c.closed = true }
+
+func TestIdleChildrenAreCappedAndABusyOneStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAgent(t)
+		ctx, stop := context.WithCancel(t.Context())
+		keep := func(n int, c child) {
+			from := session.Event{Account: ada.Account, Chat: chat.AddressOf(chat.JID(strconv.Itoa(n) + "@lid"))}
+			a.enqueue(ctx, from, func(_ context.Context, l *lane) { l.keep(chat.Admin, c) })
+			synctest.Wait()
+		}
+		for n := range mostIdle + 2 {
+			c := new(busyChild)
+			if keep(n, c); c.closed != (n >= mostIdle) {
+				t.Errorf("idle child %d closed: %v", n, c.closed)
+			}
+		}
+		busy := &busyChild{work: tasks{running: []string{"build"}, used: true}}
+		keep(99, busy)
+		time.Sleep(3 * idleTime)
+		if synctest.Wait(); busy.closed {
+			t.Error("a child was closed while its command ran")
+		}
+		stop()
+		if a.work.Wait(); !busy.closed {
+			t.Error("the child has outlived its lane")
+		}
+	})
+}
+
 func TestANewThreadDoesNotWaitForTheOldChild(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, old, began := newAgent(t), new(idleChild), time.Now()

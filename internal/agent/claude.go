@@ -59,8 +59,8 @@ func startClaude(b *Backend, spec childSpec) (child, error) {
 		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--replay-user-messages",
 		"--strict-mcp-config", "--permission-mode", spec.mode.forClaude(), "--permission-prompt-tool", "stdio",
 	}
-	// These, its inbox and ownTurnTools would begin turns that no message has asked for and no chat hears of.
-	env := []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", "CLAUDE_CODE_DISABLE_CRON=1"}
+	// Its timers, its inbox and ownTurnTools would begin turns that no message has asked for and no chat hears of.
+	env := []string{"CLAUDE_CODE_DISABLE_CRON=1"}
 	settings := object{"crossSessionInbound": "refuse"}
 	settings["useAutoModeDuringPlan"] = false // or a classifier would answer in an admin's place
 	if spec.folder == "" {
@@ -74,6 +74,11 @@ func startClaude(b *Backend, spec childSpec) (child, error) {
 		if err := os.MkdirAll(b.dir.Inbox(), 0o700); err != nil {
 			return nil, err
 		}
+		servers, err := b.claudeServers()
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, servers...)
 		args = append(args, "--append-system-prompt", spec.instructions, "--add-dir", b.dir.Inbox(),
 			"--mcp-config", string(config.Encode(object{"mcpServers": object{ourServer: server}})),
 			"--disallowedTools", toolName(ourServer, ops.Wait.Name)+","+ownTurnTools)
@@ -92,6 +97,7 @@ func startClaude(b *Backend, spec childSpec) (child, error) {
 	}
 	if spec.unsaved {
 		args = append(args, "--no-session-persistence")
+		env = append(env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1") // the child closes with its one turn
 	}
 	p, err := b.launch(spec, args, env)
 	if err != nil {
@@ -100,7 +106,9 @@ func startClaude(b *Backend, spec childSpec) (child, error) {
 	if spec.folder != "" {
 		p.send(object{"type": "control_request", "request_id": guardID, "request": guardRequest})
 	}
-	return claude{p, guard{b.dir, spec.folder}}, nil
+	c := claude{p, guard{b.dir, spec.folder}}
+	p.onLine = c.observe
+	return c, nil
 }
 
 // A claudeLine has the fields that we use of every kind of line.
@@ -126,6 +134,7 @@ type claudeLine struct {
 		RequestID string `json:"request_id"`
 		Error     string
 	}
+	Origin  struct{ Kind string }
 	IsError bool `json:"is_error"`
 	Result  string
 	Errors  []string
@@ -141,6 +150,7 @@ func (c claude) compact(ctx context.Context) error {
 }
 
 // turn sends one message. One that is literal is not searched for commands and paths.
+// With no text it follows a turn that Claude Code has begun. It lasts as long as any subagent.
 func (c claude) turn(ctx context.Context, text string, literal bool, s supervisor) (answer string, err error) {
 	var open requests
 	defer open.withdrawAll()
@@ -150,7 +160,9 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 	id, steps := newUUID(), newSteps(s)
 	heard := !literal           // until our message is echoed, a result belongs to something else
 	unread := map[string]bool{} // the additions that have not been echoed
-	c.say(id, text, literal)
+	if text != "" {
+		c.say(id, text, literal)
+	}
 	interrupt := func() {
 		c.send(object{"type": "control_request", "request_id": newUUID(), "request": object{"subtype": "interrupt", "cancel_queued": true}})
 	}
@@ -197,10 +209,10 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 		case "control_cancel_request":
 			open.withdraw(line.RequestID)
 		case "result":
-			if heard { // an addition that just misses the turn has a result of its own
+			if heard || line.Origin.Kind == "task-notification" { // a task, or an addition that just misses the turn, has a result of its own
 				answer = strings.TrimSpace(answer + "\n\n" + line.Result)
 			}
-			return heard && len(unread) == 0 || ctx.Err() != nil, line.failure()
+			return heard && len(unread) == 0 && !c.background.subagents || ctx.Err() != nil, line.failure()
 		}
 		return false, nil
 	})

@@ -21,9 +21,10 @@ const setupTime = 2 * time.Minute
 // codex is a Codex app server with one thread. It speaks JSON-RPC.
 type codex struct {
 	*process
-	thread string
-	mode   any // each turn's collaborationMode
-	calls  int
+	thread  string
+	mode    any // each turn's collaborationMode
+	calls   int
+	results []object // of background commands, for the next turn
 }
 
 // A codexLine is a response, a notification or a request.
@@ -41,6 +42,7 @@ func startCodex(ctx context.Context, b *Backend, spec childSpec) (child, error) 
 		return nil, err
 	}
 	c := &codex{process: p}
+	p.onLine = c.observe
 	if err := c.openThread(ctx, b, spec); err != nil {
 		c.close()
 		return nil, err
@@ -84,14 +86,15 @@ func (c *codex) openThread(ctx context.Context, b *Backend, spec childSpec) erro
 			return err
 		}
 		server["enabled"], server["required"], server["disabled_tools"] = true, true, []string{ops.Wait.Name}
-		params["config"] = object{
+		settings := object{
 			"mcp_servers." + ourServer:                 server,
 			"permissions." + codexProfile:              profile,
 			"features.exec_permission_approvals":       true,  // the one way for a command to ask for the network
 			"features.goals":                           false, // a goal would begin turns that no message has asked for
 			"features.default_mode_request_user_input": true,  // else it can ask questions only while it plans
 		}
-		params["permissions"] = codexProfile
+		b.addCodexServers(settings)
+		params["config"], params["permissions"] = settings, codexProfile
 		params["cwd"], params["developerInstructions"] = spec.folder, spec.instructions+codexInstructions
 	}
 	if spec.model != "" {
@@ -288,6 +291,7 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 	if err != nil { // the model was at work on them
 		markRead()
 	}
+	c.leaveRunning(running)
 	return steps.text, err
 }
 

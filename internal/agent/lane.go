@@ -44,6 +44,12 @@ type lane struct {
 	idle    map[chat.Role]child // each holds one of its pool's idle tokens
 	closing sync.WaitGroup      // the children that are being closed
 
+	// These are for an admin's background work (background.go).
+	watched    worker        // it waits like an idle child, but holds no token and is not closed for idleness
+	owesResult bool          // the chat's last turn left something running
+	leftBy     session.Event // the message of that turn
+	leftAt     time.Time
+
 	// Agent.mu guards these.
 	chat  chat.Address
 	queue []queued
@@ -57,8 +63,15 @@ func (l *lane) run(ctx context.Context) {
 	defer l.closing.Wait()
 	defer l.closeIdle()
 	for ctx.Err() == nil {
+		if l.attendBackground(ctx) {
+			continue
+		}
 		if do := l.next(); do != nil {
 			do(ctx, l)
+			continue
+		}
+		if l.watched != nil {
+			l.watch(ctx)
 			continue
 		}
 		select {
@@ -107,26 +120,27 @@ func (l *lane) retire() bool {
 // If that happens during the wait, the context has ended already.
 func (l *lane) acquireSlot(ctx context.Context, role chat.Role) (_ context.Context, release func()) {
 	ctx, stop := context.WithCancelCause(ctx)
-	mark := func(stop context.CancelCauseFunc, since time.Time) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.stop, l.since = stop, since
-	}
-	mark(stop, time.Time{})
+	l.markWorking(stop, time.Time{})
 	running, held := l.pools[role].running, false
 	select {
 	case running <- struct{}{}:
 		held = true
-		mark(stop, time.Now())
+		l.markWorking(stop, time.Now())
 	case <-ctx.Done():
 	}
 	return ctx, sync.OnceFunc(func() {
-		mark(nil, time.Time{})
+		l.markWorking(nil, time.Time{})
 		stop(nil)
 		if held {
 			<-running
 		}
 	})
+}
+
+func (l *lane) markWorking(stop context.CancelCauseFunc, since time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stop, l.since = stop, since
 }
 
 // withChild runs use on the child that has a role's thread. A child that fails or
@@ -151,12 +165,7 @@ func (l *lane) withChild(ctx context.Context, r *record, role chat.Role, use fun
 		}
 	}
 	if err = use(c); err == nil {
-		select {
-		case l.pools[role].idle <- struct{}{}:
-			l.idle[role] = c
-		default:
-			l.discard(c)
-		}
+		l.keep(role, c)
 		return nil
 	}
 	select {
@@ -179,6 +188,10 @@ func (l *lane) discard(c child) <-chan struct{} {
 
 // takeIdle takes a role's idle child, if there is one.
 func (l *lane) takeIdle(role chat.Role) child {
+	if w := l.watched; w != nil && role == chat.Admin {
+		l.watched = nil
+		return w
+	}
 	c := l.idle[role]
 	if c != nil {
 		delete(l.idle, role)

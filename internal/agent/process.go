@@ -41,6 +41,11 @@ type process struct {
 	exited  chan struct{} // closed once exitErr and stderr are final
 	exitErr error
 	stderr  tail
+
+	// These belong to the goroutine that reads lines.
+	held       []byte       // a line that was read between turns, and begins the next
+	onLine     func([]byte) // sees each line that is followed
+	background tasks
 }
 
 func startProcess(cmd *exec.Cmd) (*process, error) {
@@ -110,11 +115,20 @@ func (p *process) follow(ctx context.Context, interrupt func(), handle func(line
 func (p *process) followAnd(ctx context.Context, signals <-chan struct{}, react, interrupt func(), handle func(line []byte) (done bool, err error)) error {
 	cancelled := ctx.Done()
 	var overdue <-chan time.Time
+	if line := p.held; line != nil {
+		p.held = nil
+		if done, err := handle(line); done || err != nil {
+			return err
+		}
+	}
 	for {
 		select {
 		case line, ok := <-p.lines:
 			if !ok {
 				return cmp.Or(ctx.Err(), p.exitError())
+			}
+			if p.onLine != nil {
+				p.onLine(line)
 			}
 			if done, err := handle(line); done || err != nil {
 				return cmp.Or(ctx.Err(), err)

@@ -56,6 +56,7 @@ func (t *chatTurn) finish(working context.Context, release func(), answer string
 		end = turn.Event{Kind: turn.Failed, Text: "The agent failed: " + markup.Line(err.Error(), longestError) +
 			"\nThe message is not run again unless it is sent again."}
 	}
+	t.noteTasks(&end)
 	t.report(ctx, end)
 }
 

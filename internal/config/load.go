@@ -54,7 +54,10 @@ func isHTTP(address string) bool {
 }
 
 func (a *Agent) load(value Node, key string) error {
-	err := decode(value, key, fields{"command": program(&a.Command), "root": text(&a.Root), "model": text(&a.Model), "memory": text(&a.Memory)})
+	err := decode(value, key, fields{
+		"command": program(&a.Command), "root": text(&a.Root), "model": text(&a.Model), "memory": text(&a.Memory),
+		"mcpServers": servers(&a.MCPServers),
+	})
 	if err != nil || a.Memory == "" {
 		return err
 	}

@@ -26,4 +26,6 @@ type Agent struct {
 	Root    string   `json:"root,omitempty"`
 	Model   string   `json:"model,omitempty"`
 	Memory  string   `json:"memory,omitempty"` // local time of the daily update, as HH:MM
+	// MCPServers are further servers for an admin's thread.
+	MCPServers map[string]MCPServer `json:"mcpServers,omitempty"`
 }

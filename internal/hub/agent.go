@@ -36,10 +36,12 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 		if !s.Turn(in.Address).Live() { // a message that joins a turn does not undo what that has read
 			c.TurnNotes(st.dir).ForgetOutsider(st.dir)
 		}
+		prompted := turn.Event{Kind: turn.Prompted, NoTools: e.Role != chat.Admin}
 		if e.Role == chat.Admin { // what follows belongs with it, whichever session opens meanwhile
 			err = st.noteSpeaker(s, in, false)
+			prompted.Call = turn.AgentTasks // its end says whether they still run
 		}
-		return errors.Join(err, st.apply(s, in.Address, turn.Event{Kind: turn.Prompted, NoTools: e.Role != chat.Admin}))
+		return errors.Join(err, st.apply(s, in.Address, prompted))
 	})
 	return e, err
 }

@@ -48,6 +48,9 @@ type Turn struct {
 	shownAt time.Time
 }
 
+// AgentTasks stands in Tasks for all that the agent's child has left running.
+const AgentTasks = "agent"
+
 // Live reports whether the model is at work on the turn.
 func (t Turn) Live() bool { return slices.Contains(live, t.State) }
 
