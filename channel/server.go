@@ -62,6 +62,9 @@ func newServer(o Options, options *mcp.ServerOptions, clientOf func(*mcp.ServerS
 				return resultOf(nil, err), nil
 			}
 			result, err := client.Do(ctx, op, req.Params.Arguments)
+			if err == nil && o.grant != nil && givesWhole(op, req) {
+				return wholeOf(result), nil
+			}
 			if file, ok := result.(ops.Downloaded); ok && err == nil && o.grant != nil {
 				return contentOf(file), nil
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -20,7 +19,7 @@ func (a *app) chats() *cobra.Command {
 	var query ops.ChatsArgs
 	cmd := command("chats [QUERY]", "List the chats that may be read", "chats --unread", 0, 1, func(ctx context.Context, args []string) error {
 		query.Query = optional(args, 0)
-		list, err := holder.Call(ctx, a.client, ops.ListChats, query)
+		list, err := lookUp(ctx, a, ops.ListChats, query)
 		if err != nil {
 			return err
 		}
@@ -41,12 +40,12 @@ func (a *app) search() *cobra.Command {
 	cmd := command("search [QUERY]", "Search the chats that may be read", "search invoice --chat Priya", 0, anyQuery,
 		func(ctx context.Context, args []string) error {
 			query.Query = strings.Join(args, " ")
-			found, err := holder.Call(ctx, a.client, ops.Search, query)
+			found, err := lookUp(ctx, a, ops.Search, query)
 			if err != nil {
 				return err
 			}
 			if found.Next != "" {
-				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", found.Next)
+				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", harmless(found.Next))
 			}
 			return printList(a, found.Messages, "Nothing found in the stored messages."+found.Limits, []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
 				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body()} })
@@ -74,7 +73,7 @@ func (a *app) members() *cobra.Command {
 }
 
 func (a *app) printPeople(ctx context.Context, query ops.ContactsArgs) error {
-	people, err := holder.Call(ctx, a.client, ops.ListContacts, query)
+	people, err := lookUp(ctx, a, ops.ListContacts, query)
 	if err != nil {
 		return err
 	}
@@ -86,13 +85,13 @@ func (a *app) printPeople(ctx context.Context, query ops.ContactsArgs) error {
 func (a *app) media() *cobra.Command {
 	return command("media CHAT ID", "Download a message's attachment and print its path", "media Priya 3EB0C767D26A1D8E5F41", 2, 2,
 		func(ctx context.Context, args []string) error {
-			return a.print(holder.Call(ctx, a.client, ops.Download, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
+			return a.print(a.download(ctx, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
 		})
 }
 
 func (a *app) transcribe() *cobra.Command {
 	return command("transcribe CHAT ID", "Print what a voice note says", "transcribe Priya 3EB0C767D26A1D8E5F41", 2, 2,
 		func(ctx context.Context, args []string) error {
-			return a.print(holder.Call(ctx, a.client, ops.Transcribe, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
+			return a.print(lookUp(ctx, a, ops.Transcribe, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
 		})
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
 )
@@ -31,10 +30,10 @@ type format struct {
 var (
 	asTable = format{
 		head: func(w io.Writer, p ops.Page) {
-			fmt.Fprintf(w, "%s (%s). %s\n", markup.Line(p.Chat, 60), p.ID, p.Record())
+			fmt.Fprintf(w, "%s (%s). %s\n", markup.Line(p.Chat, 60), markup.Line(string(p.ID), 0), p.Record())
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
-			fmt.Fprintf(w, "%s  %-22s  %s%s: %s\n", m.Time(), markup.Line(m.ID, 64), m.Author, m.Notes(), markup.Line(m.Body(), 0))
+			fmt.Fprintf(w, "%s  %-22s  %s%s: %s\n", m.Time(), markup.Line(m.ID, 64), markup.Line(m.Author, 0), harmless(m.Notes()), markup.Line(m.Body(), 0))
 		},
 	}
 	asJSON = format{
@@ -62,7 +61,7 @@ var (
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
 			body := strings.ReplaceAll(escapeMarkdown(harmless(m.Body())), "\n", "  \n> ")
-			fmt.Fprintf(w, "\n**%s**, %s%s\n\n> %s\n", escapeMarkdown(m.Author), m.Time(), escapeMarkdown(m.Notes()), body)
+			fmt.Fprintf(w, "\n**%s**, %s%s\n\n> %s\n", escapeMarkdown(markup.Line(m.Author, 0)), m.Time(), escapeMarkdown(harmless(m.Notes())), body)
 		},
 	}
 )
@@ -86,7 +85,7 @@ func (a *app) printChat(ctx context.Context, query ops.FetchArgs, all bool, f fo
 	}
 	out := bufio.NewWriter(os.Stdout)
 	for first := true; ; first = false {
-		page, err := holder.Call(ctx, a.client, ops.Fetch, query)
+		page, err := lookUp(ctx, a, ops.Fetch, query)
 		if err != nil {
 			return err
 		}

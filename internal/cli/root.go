@@ -33,6 +33,7 @@ const commandLinger = 2 * time.Second
 type app struct {
 	stateDir string
 	json     bool
+	remote   bool
 	linger   time.Duration
 
 	// These are set before a command runs.
@@ -114,11 +115,13 @@ func (a *app) root() *cobra.Command {
 		{"Setting up", []*cobra.Command{a.setup(), a.claude(), a.pair(), a.access(), a.upgrade(), a.unlink(), a.uninstall()}},
 		{"Checking", []*cobra.Command{a.doctor(), a.check(), a.status(), a.log(), a.path(), a.version()}},
 		{"Messages", []*cobra.Command{a.chats(), a.read(), a.search(), a.contacts(), a.members(), a.media(), a.export(), a.send(), a.transcribe(), a.summarize(), a.suggest()}},
+		{"From another computer", []*cobra.Command{a.login(), a.logout()}},
 		{"Always on", []*cobra.Command{a.serve(), a.service(), a.hook()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title
+			a.addRemoteFlag(cmd)
 			root.AddCommand(cmd)
 		}
 	}

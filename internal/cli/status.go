@@ -9,13 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
 
 func (a *app) status() *cobra.Command {
 	return command("status", "Show the link, the sessions and the queues", "status --json", 0, 0, func(ctx context.Context, _ []string) error {
-		return a.print(holder.Call(ctx, a.client, ops.GetStatus, ops.None{}))
+		return a.print(a.getStatus(ctx))
 	})
 }
 

@@ -50,6 +50,11 @@ func inboxName(m chat.Message) string {
 	return stem + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:suffixLength]+extension)
 }
 
+// RemoteName is the name in the inbox for a file that another computer has named.
+func RemoteName(name string) string {
+	return inboxName(chat.Message{ID: name, Media: &chat.Media{Name: name}})
+}
+
 func isExtension(s string) bool {
 	return len(s) > 1 && len(s) <= 1+maxExtension && !strings.ContainsFunc(s[1:], func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)

@@ -65,7 +65,7 @@ func (m Machine) DeleteData() (left []string, err error) {
 func isOurs(name string) bool {
 	return slices.ContainsFunc([]string{
 		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
-		"archive.lock", "grants.json", "grants.json.lock", "upgrade.json", "check.json", "check-report.txt",
+		"archive.lock", "grants.json", "grants.json.lock", "upgrade.json", "login.json", "login.lock", "check.json", "check-report.txt",
 		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "history", "agent", "agent.lock",
 		"agent-erase", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
 	}, func(pattern string) bool {
