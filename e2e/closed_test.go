@@ -148,7 +148,10 @@ func TestAGuestsWordsPutToolsToAnAdminHoweverTheyCome(t *testing.T) {
 	chatter := w.Guest.Send("@claude xchatter", in)
 	claude.Call("react", reactionTo(claude.WaitFor("xchatter"), "👍"))
 
-	for tool, args := range map[string]watest.Args{"fetch_messages": {"chat_id": watest.GuestNumber}, "search_messages": {"query": "deploy"}} {
+	for tool, args := range map[string]watest.Args{
+		"fetch_messages": {"chat_id": watest.GuestNumber}, "search_messages": {"query": "deploy"},
+		"catch_up": {"since": "2020-01-01"}, "list_chats": nil,
+	} {
 		reader := w.Session(t, watest.NoFlag())
 		reader.Call("fetch_messages", watest.Args{"chat_id": watest.AdminNumber})
 		wantAsked(reader, "reading an admin's chat", false)

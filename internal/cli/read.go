@@ -33,7 +33,7 @@ var (
 			fmt.Fprintf(w, "%s (%s). %s\n", markup.Line(p.Chat, 60), markup.Line(string(p.ID), 0), p.Record())
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
-			fmt.Fprintf(w, "%s  %-22s  %s%s: %s\n", m.Time(), markup.Line(m.ID, 64), markup.Line(m.Author, 0), harmless(m.Notes()), markup.Line(m.Body(), 0))
+			fmt.Fprintf(w, "%s  %-22s  %s%s: %s\n", m.Time(), markup.Line(m.ID, 64), markup.Line(m.Author, 0), m.Notes(), markup.Line(m.Body(), 0))
 		},
 	}
 	asJSON = format{
@@ -61,7 +61,7 @@ var (
 		},
 		message: func(w io.Writer, m ops.Message, _ bool) {
 			body := strings.ReplaceAll(escapeMarkdown(harmless(m.Body())), "\n", "  \n> ")
-			fmt.Fprintf(w, "\n**%s**, %s%s\n\n> %s\n", escapeMarkdown(markup.Line(m.Author, 0)), m.Time(), escapeMarkdown(harmless(m.Notes())), body)
+			fmt.Fprintf(w, "\n**%s**, %s%s\n\n> %s\n", escapeMarkdown(markup.Line(m.Author, 0)), m.Time(), escapeMarkdown(m.Notes()), body)
 		},
 	}
 )
