@@ -1,6 +1,6 @@
 // Demo shows the whole job with no phone and no network. It starts the loopback
-// WhatsApp, pairs the real program with it, and lets you type as the phone. A
-// script stands in for Claude. Without a terminal it plays a short scene.
+// WhatsApp, pairs the real program with it, plays a short scene, and in a terminal
+// then lets you type as the phone. A script stands in for Claude.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 
 	"golang.org/x/term"
@@ -36,21 +37,20 @@ func run(ctx context.Context, t watest.TB, own, personal bool) {
 	if own {
 		w.Serve()
 	} else {
-		play(ctx, t, w.Session(t, watest.Project("shop")))
+		stop := play(ctx, w.Session(t, watest.Project("shop")))
+		defer stop()
+		scene(phone)
 	}
 	launch, err := attachLine(w)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		if !own {
-			scene(phone, call)
-		}
 		fmt.Printf("\nRun this in a terminal to type as the phone. It then prints a line like this, to attach your own Claude Code:\n  %s\n", launch)
 		return
 	}
-	fmt.Printf("To attach your own Claude Code to this sandbox, run in another terminal:\n  %s\n\n", launch)
-	fmt.Printf("Type as the phone. Try %q, or /status. Ctrl-D ends it.\n", call+"run the tests")
+	fmt.Printf("\nTo attach your own Claude Code to this sandbox, run in another terminal:\n  %s\n\n", launch)
+	fmt.Printf("Type as the phone. Try %q, /status or /help. Ctrl-D ends it.\n", call+task)
 	converse(ctx, phone)
 }
 
@@ -67,18 +67,25 @@ func link(t watest.TB, personal bool) (w *watest.World, phone *watest.Phone, cal
 	return w, w.Admin, ""
 }
 
-// scene is the job from end to end: a message, a permission, a yes, a reply.
-func scene(phone *watest.Phone, call string) {
+// scene takes work that was begun at the desk to its end from the phone.
+func scene(phone *watest.Phone) {
 	say := func(text string) {
 		fmt.Println("you>    " + text)
 		phone.Send(text)
 	}
-	say(call + "run the tests")
-	show(phone.WaitFor("Permission request").Text)
-	say("yes " + codes[0])
-	tick := phone.WaitFor("✅")
-	show("(reacts " + tick.Text + ")")
-	show(phone.WaitFor("pass").Text)
+	fmt.Printf("(At the desk you have typed %q, and left.)\n", task)
+	say("/away")
+	show(phone.WaitFor("/back").Text)
+
+	prompt := phone.WaitFor("has a plan")
+	show(prompt.Text)
+	fmt.Println("you>    (reacts 👍)")
+	phone.React(prompt.ID, "👍")
+
+	prompt = phone.WaitFor("wants to use Bash")
+	show(prompt.Text)
+	say(regexp.MustCompile(`always \w+`).FindString(prompt.Text))
+	show(phone.WaitFor("has finished").Text)
 }
 
 func show(text string) {

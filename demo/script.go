@@ -12,50 +12,78 @@ import (
 	"whatsapp-channel/internal/watest"
 )
 
-// codes are the ids of the script's permission requests, used in turn.
-var codes = []string{"tbxkq", "mwpfa", "kdrzu"}
+const (
+	task = "fix the checkout test"
+	plan = "Round the prices in `cart.go`, and run the tests until they pass."
+)
 
-// play has a session answer as a very simple Claude would, until the demo ends.
-// It asks permission for anything that begins with "run", and runs nothing.
-func play(ctx context.Context, t watest.TB, claude *watest.Session) {
-	ctx, stop := context.WithCancel(ctx)
+// A script is a very simple Claude. It uses the channel and the hooks as Claude Code
+// does, and runs nothing.
+type script struct {
+	claude *watest.Session
+	calls  int // how many tools it has called
+}
+
+// play has a session work on the task, as if that had been typed at the desk, and then
+// answer messages until it is stopped.
+func play(ctx context.Context, claude *watest.Session) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
-	t.Cleanup(func() { stop(); <-done })
+	s := &script{claude: claude}
+	claude.Hook("UserPromptSubmit", watest.Args{"prompt": task})
 	go func() {
 		defer close(done)
-		for {
-			event, err := claude.Receive(ctx)
-			if err != nil {
-				return
-			}
-			answer := fmt.Sprintf("You said: _%s_\n\nI am only a script. Ask me to **run** something.", event.Content)
-			if strings.HasPrefix(strings.TrimPrefix(strings.ToLower(event.Content), callWord), "run") {
-				answer = "All right, I have not run them."
-				if allowed(ctx, claude) {
-					answer = "**All 42 tests pass.** Slowest: `TestCheckout`, 1.2 s."
-				}
-			}
-			if ctx.Err() == nil {
-				claude.Try("reply", watest.Args{"chat_id": event.Meta["chat_id"], "text": answer})
+		for answer := s.fix(ctx); ctx.Err() == nil; {
+			claude.Hook("Stop", watest.Args{"last_assistant_message": answer})
+			if event, err := claude.Receive(ctx); err == nil {
+				answer = s.answer(ctx, event)
 			}
 		}
 	}()
+	return func() { cancel(); <-done }
 }
 
-// allowed asks for permission and waits for as long as the person takes.
-func allowed(ctx context.Context, claude *watest.Session) bool {
-	const look = 20 * time.Millisecond
-	before := len(claude.Verdicts())
-	claude.Notify("notifications/claude/channel/permission_request", watest.Args{
-		"request_id": codes[before%len(codes)], "tool_name": "Bash", "description": "Run all tests", "input_preview": `{"command":"go test ./..."}`,
-	})
-	for ctx.Err() == nil {
-		if verdicts := claude.Verdicts(); len(verdicts) > before {
-			return verdicts[before].Behavior == "allow"
+func (s *script) answer(ctx context.Context, event watest.Event) string {
+	tag := `<channel source="whatsapp"`
+	for name, value := range event.Meta {
+		tag += fmt.Sprintf(" %s=%q", name, value)
+	}
+	s.claude.Hook("UserPromptSubmit", watest.Args{"prompt": tag + ">" + event.Content + "</channel>"})
+	if strings.HasPrefix(strings.TrimPrefix(strings.ToLower(event.Content), callWord), "fix") {
+		return s.fix(ctx)
+	}
+	return fmt.Sprintf("You said: _%s_\n\nI am only a script. Ask me to **fix** something.", event.Content)
+}
+
+// fix proposes a plan and runs the tests three times. It returns its last words.
+func (s *script) fix(ctx context.Context) string {
+	if !s.use(ctx, "ExitPlanMode", watest.Args{"plan": plan}) {
+		return "All right, I have changed nothing."
+	}
+	for range 3 {
+		if !s.use(ctx, "Bash", watest.Args{"command": "go test ./..."}) {
+			return "All right, I have stopped."
 		}
+	}
+	return "**All 42 tests pass**, on the third run."
+}
+
+// use asks for permission to use a tool, and waits for as long as the person takes.
+func (s *script) use(ctx context.Context, tool string, input watest.Args) (allowed bool) {
+	const look = 20 * time.Millisecond
+	s.calls++
+	call := watest.Args{"tool_name": tool, "tool_input": input, "tool_use_id": fmt.Sprint("call", s.calls)}
+	if strings.Contains(s.claude.Hook("PreToolUse", call), `"deny"`) { // for /stop
+		return false
+	}
+	request := s.claude.BeginHook("PermissionRequest", watest.Args{"tool_name": tool, "tool_input": input})
+	for request.Stdout() == "" && ctx.Err() == nil {
 		time.Sleep(look)
 	}
-	return false
+	if allowed = strings.Contains(request.Stdout(), `"allow"`); allowed {
+		s.claude.Hook("PostToolUse", call)
+	}
+	return allowed
 }
 
 // attachLine writes an MCP configuration for the sandbox, and returns the command

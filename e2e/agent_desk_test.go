@@ -157,7 +157,7 @@ func TestQuotingTheDeskTakesItUpWithItsGuard(t *testing.T) {
 	w.Eventually("the desk to attach", func() bool { return strings.Contains(w.order("/status", "Link: "), "garden") })
 	desk.Type(`{"content":"hold the quinces"}`)
 	w.Eventually("the desk's turn", func() bool { return len(w.model.Requests("hold the quinces")) > 0 })
-	w.order("/away", "/back ends that")
+	w.order("/away", "or send /back")
 	close(w.release)
 	line := w.Admin.WaitFor("garden has finished")
 	w.Eventually("the transcript", func() bool { return w.deskTranscript("heard: hold the quinces") != "" })

@@ -110,7 +110,7 @@ func TestDeskWithoutAChannelComesToThePhoneWhenAway(t *testing.T) {
 	})
 
 	s.send("/away")
-	s.wantTold("/back ends that")
+	s.wantTold("or send /back")
 	plan := s.w.Admin.WaitFor("shop has a plan")
 	wantIn(t, plan.Text, "*Shop*\n", "Buy *apples*")
 	s.answer("pears, please", waserver.Quote(plan.ID))

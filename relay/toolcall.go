@@ -65,7 +65,7 @@ func (c ToolCall) Question(project string) Question {
 	var shown string
 	switch {
 	case c.Tool == PlanTool && exact && members["plan"] != "":
-		q.Title, q.Hint = Inline(project, 60)+" has a plan", "To have it changed, reply to this message with what you want."
+		q.Title, q.Hint = Inline(project, 60)+" has a plan", "To change it, reply to this message with what you want."
 		shown, said = markup.Format(members["plan"]), nil
 	case len(members) > 0:
 		shown, q.Document = show(members.passages(c.Tool))

@@ -17,11 +17,10 @@ const awayLine = 600
 // away does /away.
 func (st *step) away(o *order) (string, error) {
 	st.sessions.Away = store.Away{Chat: o.in.Address, Since: st.now}
-	answer := "Prompts, plans and questions from the computer now come here, and so do the last words of each turn. " +
-		"/back ends that, and typing at the desk ends it for that session."
+	answer := "Each session's questions and results now come here, until you type in it or send /back."
 	for _, s := range st.sessions.All {
 		if s.Kind == session.Push && s.HookKey == "" {
-			answer += "\n⚠️ No hook has been heard from " + s.Name + ", so it may not follow. To install them, run: whatsapp-channel setup"
+			answer += "\n⚠️ " + s.Name + " may be left out, because its hooks have not run. To install them, run: whatsapp-channel setup"
 		}
 	}
 	return answer, st.tx.SetAway(o.in.Key, st.now)

@@ -253,7 +253,7 @@ func TestWorkAtTheDeskReachesThePhoneWhenItShould(t *testing.T) {
 		sc.wantTold(admin, "blog (no channel): waiting for a yes to use Bash")
 
 		sc.write(admin, "/away")
-		prompt := sc.wantTold(admin, "/back ends that", "blog wants")[1]
+		prompt := sc.wantTold(admin, "or send /back", "blog wants")[1]
 		sc.write(admin, "👍", changing(prompt.MessageID, chat.Reaction))
 		sc.wantVerdict(silent, allow)
 		sc.told(admin)
@@ -272,7 +272,7 @@ func TestWorkAtTheDeskReachesThePhoneWhenItShould(t *testing.T) {
 		sc.write(admin, "/back")
 		blog.hook(running("hugo"))
 		blog.hook(finished("Done."))
-		sc.wantTold(admin, "/back ends that", "stays at the desk")
+		sc.wantTold(admin, "or send /back", "stays at the desk")
 	})
 }
 
