@@ -88,10 +88,12 @@ func (l *lane) run(ctx context.Context) {
 }
 
 // turnEnvValue lets a child's MCP server speak for this chat's turns.
-func (l *lane) turnEnvValue() string {
+func (l *lane) turnEnvValue() string { return l.client.TurnOf(l.address()) }
+
+func (l *lane) address() chat.Address {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.client.TurnOf(l.chat)
+	return l.chat
 }
 
 func (l *lane) next() job {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -141,8 +142,9 @@ func (m memory) applyUpdate(answer string) (summary string, err error) {
 
 // updateMemory has a thread update its memory, and begins the next with its summary.
 func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) error {
-	if guest, found := claudecode.Conversation(r.thread(role).ID).Guest(l.backend.dir); found {
-		return fmt.Errorf("words from %s, a guest, are in this thread, and notes could carry an order into the next. Begin one with /new", guest.Name)
+	conversation := claudecode.Conversation(r.thread(role).ID)
+	if err := l.refuseNotesOfGuest(conversation); err != nil {
+		return err
 	}
 	notes, err := r.memory(role).read()
 	if err != nil {
@@ -150,10 +152,13 @@ func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) erro
 	}
 	var answer string
 	err = l.maintain(ctx, r, role, func(ctx context.Context, c child) (err error) {
+		if err := conversation.NoteThreadOf(l.backend.dir, l.address()); err != nil {
+			return err
+		}
 		answer, err = c.run(ctx, updateTask+string(config.Encode(notes)), unattended{})
 		return err
 	})
-	if err != nil {
+	if err := cmp.Or(err, l.refuseNotesOfGuest(conversation)); err != nil { // it may have read a chat meanwhile
 		return err
 	}
 	summary, err := r.memory(role).applyUpdate(answer)
@@ -165,6 +170,13 @@ func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) erro
 	r.endThread(role)
 	*r.thread(role) = thread{Summary: summary, Root: root}
 	return r.save()
+}
+
+func (a *Agent) refuseNotesOfGuest(c claudecode.Conversation) error {
+	if guest, found := c.Guest(a.backend.dir); found {
+		return fmt.Errorf("words from %s, a guest, are in this thread, and notes could carry an order into the next. Begin one with /new", guest.Name)
+	}
+	return nil
 }
 
 func (l *lane) memoryCommand(ctx context.Context, r *record, argument string) (string, error) {

@@ -3,17 +3,14 @@ package agent
 import (
 	"context"
 
-	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/session"
 )
 
 // A scheduledTurn supervises a thread that belongs to no record.
 type scheduledTurn struct{ *chatTurn }
 
-func (t scheduledTurn) began(id string) error {
-	t.conversation = claudecode.Conversation(id)
-	return t.conversation.NoteGuest(t.backend.dir, claudecode.Unattended)
-}
+// began guards it: the guest of scheduled work is claudecode.Unattended.
+func (t scheduledTurn) began(id string) error { return t.enter(id) }
 
 // needsOwnTurn reports whether an event cannot join a running turn: scheduled work has
 // its own thread, and a project's command is looked up as a turn begins.

@@ -149,17 +149,21 @@ func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err 
 	return answer, err
 }
 
+// enter leaves the notes by which an admin's thread is guarded.
+func (t *chatTurn) enter(id string) error {
+	t.conversation = claudecode.Conversation(id)
+	err := t.conversation.NoteThreadOf(t.backend.dir, t.from.Chat)
+	for _, guest := range t.guests {
+		err = errors.Join(err, t.conversation.NoteGuest(t.backend.dir, guest))
+	}
+	return err
+}
+
 // began saves a thread's id before anything is done in it. Most turns change
 // nothing, and so write nothing.
 func (t *chatTurn) began(id string) error {
 	if t.role == chat.Admin {
-		t.conversation = claudecode.Conversation(id)
-		for _, guest := range t.guests {
-			if err := t.conversation.NoteGuest(t.backend.dir, guest); err != nil {
-				return err
-			}
-		}
-		if err := t.inheritGuest(t.record.Admins, id); err != nil {
+		if err := errors.Join(t.enter(id), t.inheritGuest(t.record.Admins, id)); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package claudecode
 
 import (
 	"encoding/json"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/proc"
 )
@@ -32,6 +34,9 @@ const (
 	stoppedSuffix = ".stopped" // and a call has been denied, as those beside it must be
 	unheardSuffix = ".unheard" // hooks that reached no session
 )
+
+// threadSuffix marks the note on a chat of the agent's: the thread that is at work there.
+const threadSuffix = ".thread"
 
 func noteFile(dir config.Dir, name, suffix string) string {
 	return dir.Join(notesFolder, url.QueryEscape(name)+suffix)
@@ -105,6 +110,23 @@ func (p Process) Conversation(dir config.Dir) Conversation {
 		}
 	}
 	return p.First
+}
+
+// NoteThreadOf records that the agent's turns in a chat now run in this conversation.
+// Codex does not tell its MCP servers, which know only the chat, by either name.
+func (c Conversation) NoteThreadOf(dir config.Dir, in chat.Address) (err error) {
+	for _, name := range []chat.JID{in.JID, in.LID} {
+		if name != "" && ThreadOf(dir, name) != c {
+			err = errors.Join(err, writeNote(noteFile(dir, string(name), threadSuffix), string(c)))
+		}
+	}
+	return err
+}
+
+// ThreadOf returns what NoteThreadOf has recorded.
+func ThreadOf(dir config.Dir, in chat.JID) Conversation {
+	id, _ := os.ReadFile(noteFile(dir, string(in), threadSuffix)) // a chat may have had no turn
+	return Conversation(id)
 }
 
 // SetStop has the hook deny a Claude Code's tool calls, or no longer.

@@ -186,7 +186,7 @@ type Unseen struct {
 }
 
 // Listed returns the messages that an answer's result is to show a conversation.
-func (st *Step) Listed(a Answer, to claudecode.Process) (list []Unseen, _ error) {
+func (st *Step) Listed(a Answer, to claudecode.Conversation) (list []Unseen, _ error) {
 	const shown = 200
 	err := each(st.Tx.SeenBy(a.In, a.Call))(func(d store.Delivery) error {
 		m, found, err := st.messageOf(d)

@@ -120,10 +120,10 @@ func GuestAmong(tx *store.Tx, policy *access.Policy, messages ...store.Message) 
 
 // Reveal must come before a client is shown messages. It notes any guest among their
 // authors against the client's conversation.
-func Reveal(tx *store.Tx, policy *access.Policy, dir config.Dir, to claudecode.Process, messages ...store.Message) error {
+func Reveal(tx *store.Tx, policy *access.Policy, dir config.Dir, to claudecode.Conversation, messages ...store.Message) error {
 	guest, err := GuestAmong(tx, policy, messages...)
 	if guest.Name == "" {
 		return err
 	}
-	return to.Conversation(dir).NoteGuest(dir, guest)
+	return to.NoteGuest(dir, guest)
 }

@@ -230,8 +230,16 @@ type Caller struct {
 	Shown   int64              `json:"-"`               // the last event that the session had begun to write when it called
 }
 
+// Conversation returns the one that a call's result goes into, if that is known.
+func (c Caller) Conversation(dir config.Dir) claudecode.Conversation {
+	if !c.Chat.IsZero() {
+		return claudecode.ThreadOf(dir, c.Chat.JID)
+	}
+	return c.Process.Conversation(dir)
+}
+
 // TurnNotes returns the name under which notes on the caller's present turn are kept.
-// Codex has no conversation that a child's server could name.
+// The agent's turn begins before its thread is known.
 func (c Caller) TurnNotes(dir config.Dir) claudecode.Conversation {
 	if !c.Chat.IsZero() {
 		return claudecode.Conversation("agent-" + cmp.Or(c.Chat.LID, c.Chat.JID))

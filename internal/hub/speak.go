@@ -71,7 +71,7 @@ func (h *Hub) Speak(ctx context.Context, c Caller, speech Speech) (ids []string,
 				return err
 			}
 		}
-		others, err = st.queue.Listed(answer, c.Process)
+		others, err = st.queue.Listed(answer, c.Conversation(st.dir))
 		return err
 	})
 	if err != nil || draft.ID == 0 {

@@ -17,7 +17,7 @@ func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
 			return err
 		}
 	}
-	return delivery.Reveal(tx, c.policy, c.Dir, c.Process, messages...)
+	return delivery.Reveal(tx, c.policy, c.Dir, c.Conversation(c.Dir), messages...)
 }
 
 // revealNames is reveal for the names that people have chosen for themselves, in
