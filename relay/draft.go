@@ -66,6 +66,14 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	if err != nil {
 		return store.Prompt{}, err
 	}
+	people, err := outbox.People(tx, to)
+	if err != nil {
+		return store.Prompt{}, err
+	}
+	audience := r.gate.Policy().Audience(to.Address, people)
+	if audience == access.Admins { // no other chat gets prompts
+		m.Parts = outbox.Disclaim(m.Parts)
+	}
 	shown, err := m.show()
 	if err != nil {
 		return store.Prompt{}, err
@@ -74,14 +82,10 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	if err != nil {
 		return store.Prompt{}, err
 	}
-	people, err := outbox.People(tx, to)
-	if err != nil {
-		return store.Prompt{}, err
-	}
 	q := Question{Asker: from, Kind: Draft, Heading: outbox.DraftHeading, Title: "a draft from " + from.Name, Life: proposalLife}
 	q.Body = strings.TrimSpace(fmt.Sprintf("%s wants to send this to %s. %s", from.Name, Identify(to), m.Why)) + "\n" + mentions + shown
 	m.People = people
-	if r.gate.Policy().Audience(to.Address, people) == access.Guests && len(people) > 0 && m.isPlainText() {
+	if audience == access.Guests && len(people) > 0 && m.isPlainText() {
 		q.Always = "also trusts that chat for good: Claude may then tell it anything that it can see, your files and other chats too, without asking"
 	}
 	q.Subject = m
@@ -109,7 +113,7 @@ func (m Message) show() (string, error) {
 			blocks = append(blocks, "As a poll:")
 		default:
 			if part.Target != nil {
-				blocks = append(blocks, "In reply to “"+Inline(part.Target.Text, 100)+"”:")
+				blocks = append(blocks, "In reply to “"+Inline(part.Target.Text, 0)+"”:")
 			}
 		}
 		if part.Text != "" {

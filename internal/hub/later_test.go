@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -63,5 +64,28 @@ func TestADraftForLater(t *testing.T) {
 		linkIsUp()
 		sc.wantTold(guest)
 		sc.wantTold(outsider, "not for admins alone any more")
+	})
+}
+
+func TestADraftGoesExactlyAsItWasShown(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		send := func(to chat.Address, part chat.Outgoing, shown string) []store.Send {
+			t.Helper()
+			_, _ = sc.Propose(sc.t.Context(), shop.caller(), relay.Message{To: to, Parts: []chat.Outgoing{part}, AsOwner: true}) // nobody answers in time
+			sc.write(admin, "yes "+sc.wantPrompt(shown))
+			sends := sc.told(to)
+			sc.told(admin)
+			return sends
+		}
+		const key = "🔑 is under the mat"
+		if got := send(guest, chat.Outgoing{Kind: chat.Text, Text: key}, "│ "+key)[0].Content.Text; got != key {
+			t.Errorf("the guest got %q", got)
+		}
+		if got := send(admin, chat.Outgoing{Kind: chat.Text, Text: key}, "It is not a prompt"); !strings.Contains(got[len(got)-1].Content.Text, "It is not a prompt") {
+			t.Errorf("the admin got %q", got[len(got)-1].Content.Text)
+		}
+		quote := &chat.Quote{ID: "old", Text: strings.Repeat("from before they joined, ", 8) + "the PIN is 4711"}
+		send(guest, chat.Outgoing{Kind: chat.Text, Text: "see above", Target: quote}, "the PIN is 4711")
 	})
 }

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -40,10 +41,13 @@ func Disclaimed(text string) string {
 	return notAPrompt + strings.TrimPrefix(text, Mark+" ")
 }
 
-// disclaim is Disclaimed for a whole message.
-func disclaim(part chat.Outgoing) chat.Outgoing {
-	if part.Kind != chat.Reaction {
-		part.Text = Disclaimed(part.Text)
+// Disclaim is Disclaimed for whole messages.
+func Disclaim(parts []chat.Outgoing) []chat.Outgoing {
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		if part.Kind != chat.Reaction {
+			parts[i].Text = Disclaimed(part.Text)
+		}
 	}
-	return part
+	return parts
 }

@@ -102,12 +102,10 @@ func (o *Outbox) Post(tx *store.Tx, l Letter) ([]string, error) {
 		if err := checkCap(tx, l.To, len(l.Parts)); err != nil {
 			return nil, err
 		}
+		l.Parts = Disclaim(l.Parts)
 	}
 	ids := make([]string, len(l.Parts))
 	for n, part := range l.Parts {
-		if fromModel || isApproved(l.Purpose) {
-			part = disclaim(part)
-		}
 		ids[n] = ID(l.Call, n)
 		err := tx.Post(store.Send{Chat: l.To.Key, MessageID: ids[n], Purpose: purpose, Session: l.Session, Prompt: l.Prompt, People: l.People, Content: &part})
 		if err != nil {
