@@ -27,6 +27,9 @@ type Peer struct {
 // Label returns the name, else the address.
 func (p Peer) Label() string { return cmp.Or(p.Name, p.Address.String()) }
 
+// PushName returns the name that a person has chosen, whatever the address book says.
+func (p Peer) PushName() string { return p.pushName }
+
 const selectPeers = `SELECT id, coalesce(jid, lid), coalesce(lid, ''), name, push_name, unread, last_row, timer, timer_at FROM peers `
 
 func scanPeer(s scanner) (Peer, error) {

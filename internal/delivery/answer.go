@@ -96,7 +96,7 @@ func (st *Step) Claim(s *session.Session, in store.Key, seq int64, call string) 
 	if len(all) == 0 || err != nil {
 		return nil, err
 	}
-	e, err := st.eventOf(all)
+	e, err := st.eventOf(s, all)
 	return &e, err
 }
 

@@ -174,7 +174,7 @@ func (st *Step) gather(first loaded, rest []store.Delivery) ([]loaded, error) {
 
 // push hands a session one event.
 func (st *Step) push(s *session.Session, all []loaded) error {
-	event, err := st.eventOf(all)
+	event, err := st.eventOf(s, all)
 	if err == nil && event.Guest.Name != "" {
 		err = s.Process.Conversation(st.Dir).NoteGuest(st.Dir, event.Guest)
 	}

@@ -15,10 +15,16 @@ import (
 	"whatsapp-channel/store"
 )
 
-// eventOf describes one message, or the messages of one album.
-func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
+// eventOf describes one message, or the messages of one album, to a session.
+func (st *Step) eventOf(to *session.Session, all []loaded) (e session.Event, err error) {
+	// The agent's thread for guests may repeat all that it is given, with no yes.
+	public := to.Kind == session.Agent && all[0].Role != chat.Admin
+	textOf := st.Tx.NameMentions
+	if public {
+		textOf = func(m store.Message) (string, error) { return m.Text, nil }
+	}
 	for i, l := range all {
-		if all[i].m.Text, err = st.Tx.NameMentions(l.m); err != nil {
+		if all[i].m.Text, err = textOf(l.m); err != nil {
 			return e, err
 		}
 	}
@@ -58,7 +64,7 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 			quoted, found, err = st.Tx.Quoted(m)
 		}
 		if err == nil {
-			quoted.Text, err = st.Tx.NameMentions(quoted)
+			quoted.Text, err = textOf(quoted)
 		}
 		if err != nil {
 			return e, err
@@ -72,6 +78,9 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 				markup.Line(quoted.Body(), longestUnverified)
 		}
 	}
+	if public {
+		return e, st.hidePeople(&e, m.SenderKey)
+	}
 	if d.Kind == session.Scheduled {
 		e.Guest = claudecode.Unattended
 		return e, nil
@@ -81,6 +90,19 @@ func (st *Step) eventOf(all []loaded) (e session.Event, err error) {
 	}
 	e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...)
 	return e, err
+}
+
+// hidePeople leaves in an event only what its chat can see of them: the name that the
+// sender has chosen and, since a group may hide numbers, LIDs.
+func (st *Step) hidePeople(e *session.Event, senderKey store.Key) error {
+	sender, err := st.Tx.Peer(senderKey)
+	e.SenderName = sender.PushName()
+	for _, who := range []*chat.Address{&e.Sender, &e.Quote.Sender} {
+		if e.Chat.IsGroup() && who.LID != "" {
+			*who = chat.AddressOf(who.LID)
+		}
+	}
+	return err
 }
 
 // longestQuote is as much as a tag's attribute holds.
