@@ -19,6 +19,7 @@ import (
 // A back end that is left to read a /word would also run its built-in commands, attach
 // each @path, and grant the tools that a command's file lists. So we look the word up
 // ourselves, and the file's text goes to the model as literally as any message.
+// Its !`commands` are left for the model to run, so they ask like any other.
 
 // skillFiles are where each back end keeps a project's commands and skills.
 var skillFiles = map[string][]string{

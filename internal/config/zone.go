@@ -38,7 +38,7 @@ func readZone(last *time.Location) *time.Location {
 	if name, set := os.LookupEnv("TZ"); set {
 		path = strings.TrimPrefix(name, ":")
 	}
-	if !filepath.IsAbs(path) { // a zone by name, or Windows
+	if !filepath.IsAbs(path) { // a zone by name, or Windows, where a change of zone needs a restart
 		return time.Local
 	}
 	data, _ := os.ReadFile(path) // no data does not parse either

@@ -141,7 +141,8 @@ func (r request) isOver(sessions *session.Table) bool {
 }
 
 // delay returns how long a request is left to the terminal, or false if that is until
-// something changes.
+// something changes. Only the channel can bring up a dialog that the terminal already
+// shows for a subagent, so without one, a dialog from before /away stays at the desk.
 func (r request) delay(sessions *session.Table) (wait time.Duration, due bool) {
 	s := sessions.Find(r.Session)
 	if s == nil || r.hook == nil && r.call.UseID == "" { // no hook would tell us of an answer at the terminal

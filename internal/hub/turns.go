@@ -94,7 +94,8 @@ func (st *step) reportTrouble(to store.Peer, cause string) error {
 	return st.Outbox.Tell(st.tx, to, outbox.Notice{Plain: "⚠️ Claude could not answer yet.", Cause: "⚠️ " + cause, Urgent: true})
 }
 
-// sendResult sends a turn's last words, or has an admin asked about them.
+// sendResult sends a turn's last words, or has an admin asked about them. Even a trusted
+// chat needs that yes if the turn also worked for someone else, whose answer they may be.
 func (st *step) sendResult(s *session.Session, t turn.Turn, to store.Peer, markdown string) error {
 	audience, err := st.Outbox.Audience(st.tx, to)
 	if audience == access.Strangers {

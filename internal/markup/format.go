@@ -150,6 +150,7 @@ func (p *page) write(text string) {
 }
 
 // monospace adds a block without margins, which would become part of the code.
+// Three backticks in the code end the block early: WhatsApp has no escape for them.
 func (p *page) monospace(code string) {
 	if n := len(p.margins); n > 0 && !p.margins[n-1].begun {
 		p.write("")
