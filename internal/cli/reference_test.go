@@ -9,14 +9,13 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"whatsapp-channel/internal/ops"
 )
 
 const referencePath = "../../docs/reference.md"
 
-var update = flag.Bool("update", false, "rewrite the tables in docs/reference.md")
+var update = flag.Bool("update", false, "rewrite the lists in docs/reference.md")
 
 func TestReferenceMatchesTheCode(t *testing.T) {
 	written, err := os.ReadFile(referencePath)
@@ -25,16 +24,17 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 	}
 	want := strings.ReplaceAll(string(written), "\r\n", "\n")
 	have := want
-	for name, table := range map[string]string{
-		"tools":    "| Tool | Does | Arguments |\n|---|---|---|\n" + toolRows(),
-		"commands": "| Command | Does | Flags |\n|---|---|---|\n" + commandRows(new(app).root()),
+	for name, list := range map[string]string{
+		"reading tools": toolList(true),
+		"other tools":   toolList(false),
+		"commands":      commandList(new(app).root()),
 	} {
 		mark := "<!-- " + name + " -->\n"
 		place := regexp.MustCompile(`(?s)` + mark + `.*?<!-- end -->`)
 		if !place.MatchString(want) {
 			t.Fatalf("%s has no place for the %s", referencePath, name)
 		}
-		want = place.ReplaceAllLiteralString(want, mark+"\n"+table+"\n<!-- end -->")
+		want = place.ReplaceAllLiteralString(want, mark+"\n"+list+"\n<!-- end -->")
 	}
 	if *update {
 		if err := os.WriteFile(referencePath, []byte(want), 0o600); err != nil {
@@ -45,42 +45,37 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 	}
 }
 
-func tableRow(name, does string, details []string) string {
-	cell := strings.NewReplacer("|", `\|`).Replace
-	return fmt.Sprintf("| %s | %s | %s |\n", cell(name), cell(does), cell(strings.Join(details, "<br>")))
-}
-
-func toolRows() (rows string) {
+// toolList gives each tool's first sentence. Its schema has the rest.
+func toolList(readOnly bool) (list string) {
 	for _, op := range ops.Tools() {
+		if op.ReadOnly != readOnly {
+			continue
+		}
 		var params []string
 		for _, p := range op.Params() {
 			if !p.Required {
 				p.Name += "?"
 			}
-			params = append(params, fmt.Sprintf("`%s`: %s", p.Name, p.Help))
+			params = append(params, p.Name)
 		}
-		name := "`" + op.Name + "`"
-		if op.ReadOnly {
-			name += " (read-only)"
-		}
-		rows += tableRow(name, op.Summary, params)
+		does, _, _ := strings.Cut(op.Summary, ". ")
+		list += fmt.Sprintf("- `%s(%s)`: %s.\n", op.Name, strings.Join(params, ", "), strings.TrimSuffix(does, "."))
 	}
-	return rows
+	return list
 }
 
-func commandRows(parent *cobra.Command) (rows string) {
-	for _, cmd := range parent.Commands() {
+// commandList leaves flags and subcommands' details to --help.
+func commandList(root *cobra.Command) (list string) {
+	for _, cmd := range root.Commands() {
 		if cmd.Hidden {
 			continue
 		}
-		var flags []string
-		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) {
-			if _, usage := pflag.UnquoteUsage(f); !f.Hidden {
-				flags = append(flags, fmt.Sprintf("`--%s`: %s", f.Name, usage))
-			}
-		})
-		use := strings.TrimPrefix(parent.CommandPath()+" "+cmd.Use, cmd.Root().Name()+" ")
-		rows += tableRow("`"+use+"`", cmd.Short, flags) + commandRows(cmd)
+		var subcommands []string
+		for _, sub := range cmd.Commands() {
+			subcommands = append(subcommands, sub.Name())
+		}
+		use := strings.TrimSpace(cmd.Use + " " + strings.Join(subcommands, "|"))
+		list += fmt.Sprintf("- `%s`: %s.\n", use, cmd.Short)
 	}
-	return rows
+	return list
 }
