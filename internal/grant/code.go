@@ -47,7 +47,7 @@ func stretch(code string, salt []byte) ([]byte, error) {
 // canonical returns a code as it was issued, however it was typed, or "" if it cannot
 // be one. Each half has a letter and a digit, which tells a code from ordinary text.
 func canonical(typed string) string {
-	code := strings.ToUpper(strings.NewReplacer("-", "", " ", "").Replace(strings.TrimSpace(typed)))
+	code := strings.ToUpper(strings.ReplaceAll(strings.ReplaceAll(strings.TrimSpace(typed), "-", ""), " ", ""))
 	if len(code) != 2*codeHalf || strings.Trim(code, codeLetters+codeDigits) != "" {
 		return ""
 	}
@@ -78,24 +78,29 @@ func randomCode() string {
 var words = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9A-Za-z]+(?:-[0-9A-Za-z]+)*`) })
 
 // Conceal returns text as it may be archived and pushed: while a sign-in code is waiting,
-// without anything that is written like one. That confirms no guess.
+// without any word, or pair of words, that could be typed as one. That confirms no guess.
 func (s Store) Conceal(text string) string {
-	if !strings.Contains(text, "-") {
+	if !strings.ContainsAny(text, codeDigits) {
 		return text
 	}
-	concealed := words().ReplaceAllStringFunc(text, func(word string) string {
-		if len(word) == 2*codeHalf+1 && canonical(word) == strings.ToUpper(word) {
-			return "[code]"
+	var concealed strings.Builder
+	var done, previous int
+	for _, word := range words().FindAllStringIndex(text, -1) {
+		for _, start := range []int{word[0], previous} {
+			if start >= done && canonical(text[start:word[1]]) != "" {
+				concealed.WriteString(text[done:start] + "[code]")
+				done = word[1]
+			}
 		}
-		return word
-	})
-	if concealed == text {
+		previous = word[0]
+	}
+	if done == 0 {
 		return text
 	}
 	if st, err := s.read(); err == nil && st.SignIn == nil {
 		return text
 	}
-	return concealed
+	return concealed.String() + text[done:]
 }
 
 // NewCode returns a sign-in code for a grant on these terms. It replaces any other.

@@ -41,6 +41,9 @@ func (h *Hub) importHistory(ctx context.Context, batch []chat.History) error {
 
 // withoutPrompts takes prompts and their codes out of what the phone hands back.
 func withoutPrompts(tx *store.Tx, policy *access.Policy, grants grant.Store, in store.Peer, past []chat.Message) ([]chat.Message, error) {
+	for i, m := range past { // a sign-in code may have been forwarded to any chat
+		past[i].Text = grants.Conceal(m.Text)
+	}
 	if !policy.MayWrite(in.Address).Allowed {
 		return past, nil
 	}
@@ -52,7 +55,6 @@ func withoutPrompts(tx *store.Tx, policy *access.Policy, grants grant.Store, in 
 			send, _, err = tx.Send(m.ID)
 		}
 		if err == nil {
-			m.Text = grants.Conceal(m.Text)
 			m.Text, err = relay.Conceal(tx, policy, m)
 		}
 		if err != nil {

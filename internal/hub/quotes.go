@@ -2,6 +2,7 @@ package hub
 
 import (
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -21,7 +22,7 @@ func (st *step) keepQuote(reply store.Message) (store.Message, error) {
 		return reply, err // a prompt or a notice, which is left out of the archive on purpose
 	}
 	asIfWritten := reply.Message
-	asIfWritten.Text = quote.Text
+	asIfWritten.Text = grant.In(st.dir).Conceal(quote.Text)
 	var err error
 	if quote.Text, err = relay.Conceal(st.tx, st.policy, asIfWritten); err != nil {
 		return reply, err
