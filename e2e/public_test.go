@@ -123,7 +123,9 @@ func TestARemoteClientThatWritesObeysTheRules(t *testing.T) {
 	wantIn(t, writer.call("create_reminder", watest.Args{"text": "work", "due_at": "2099-01-01", "run": true}), "cannot use run")
 	wantIn(t, writer.call("reply", watest.Args{"chat_id": watest.StrangerNumber, "text": "hi"}), "NOT_ALLOWED")
 	answer := make(chan string, 1)
-	go func() { answer <- writer.call("reply", watest.Args{"chat_id": watest.GuestNumber, "text": "for a guest"}) }()
+	go func() {
+		answer <- writer.call("reply", watest.Args{"chat_id": watest.GuestNumber, "text": "for a guest"})
+	}()
 	prompt := w.Admin.WaitFor("chatgpt (remote) wants to send this")
 	w.Guest.WantNothing()
 	w.Admin.Send("yes " + codeIn(t, prompt.Text))
@@ -140,6 +142,7 @@ func TestARemoteClientThatWritesObeysTheRules(t *testing.T) {
 
 	w.SetAccess(`{"allowFrom": ["+` + watest.GuestNumber + `"], "admins": ["+` + watest.GuestNumber + `"]}`)
 	w.Eventually("the grant of a former admin is refused", func() bool {
-		return strings.Contains(writer.call("list_chats", nil), "no longer an admin")
+		status, answer := writer.post("tools/call", watest.Args{"name": "list_chats"})
+		return status == http.StatusUnauthorized || strings.Contains(answer, "no longer an admin")
 	})
 }

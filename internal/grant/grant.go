@@ -162,14 +162,23 @@ func (s Store) List() ([]Grant, error) {
 const All = "all"
 
 // End ends the grant with this name, and returns the names of those that it ended.
-func (s Store) End(name string) (ended []string, err error) {
+func (s Store) End(name string) ([]string, error) {
 	name = strings.ToLower(name)
+	return s.EndIf(func(t Terms) bool { return name == All || name != "" && name == t.Name }) // a code has no name yet
+}
+
+// EndIf ends the grants whose terms fit, and a code for such terms. It returns the grants' names.
+func (s Store) EndIf(fits func(Terms) bool) (ended []string, err error) {
+	st, err := s.read()
+	if err != nil || st.find(func(r *record) bool { return fits(r.Terms) }) == nil && (st.SignIn == nil || !fits(st.SignIn.Terms)) {
+		return nil, err
+	}
 	err = s.update(func(st *state) error {
-		if name == All {
+		if st.SignIn != nil && fits(st.SignIn.Terms) {
 			st.SignIn = nil
 		}
 		for _, r := range slices.Clone(st.Grants) {
-			if name == All || name == r.Name {
+			if fits(r.Terms) {
 				st.drop(r)
 				ended = append(ended, r.Name)
 			}

@@ -36,6 +36,7 @@ func (h *Hub) keepTime(ctx context.Context) {
 		{name: "unheard hooks", do: (*step).catchUpOnHooks},
 		{name: "sessions", do: (*step).tendSessions},
 		{name: "admins and trusted chats", do: (*step).keepPins},
+		{name: "remote clients", every: tick / 2, do: (*step).endLapsedGrants},
 		{name: "unverified senders", do: (*step).verifySenders},
 		{name: "parked messages", do: (*step).unpark},
 		{name: "stray messages", every: tick / 2, do: func(st *step) error { return st.queue.RecallStrays() }},

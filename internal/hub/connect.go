@@ -54,6 +54,20 @@ func (st *step) disconnect(o *order) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// endLapsedGrants ends those that their admin could no longer end from the phone. While
+// it is not certain who the admins are, it waits: their calls are refused all the same.
+func (st *step) endLapsedGrants() error {
+	linked := st.link.Status().Linked
+	certain := st.policy.Problem() == nil && len(st.policy.Unsettled()) == 0 && !st.policy.Account().IsZero()
+	ended, err := grant.In(st.dir).EndIf(func(t grant.Terms) bool {
+		return !linked || certain && (!st.policy.IsSelf(t.Account) || !st.policy.IsAdminChat(t.Admin))
+	})
+	if len(ended) > 0 {
+		st.log.Info("grant ended", "name", strings.Join(ended, ", "), "why", "whoever connected it is no longer an admin of a linked account")
+	}
+	return err
+}
+
 // TellOfGrant tells the admins, once, that a remote client has signed in.
 func (h *Hub) TellOfGrant(g grant.Grant) error {
 	return h.step(func(st *step) error {

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"whatsapp-channel/internal/watest"
+)
+
+const adminAlone = `{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": ["+` + watest.AdminNumber + `"]`
+
+func waitCutOff(w *watest.World, client httpClient) {
+	w.Eventually("the end of the grant", func() bool {
+		status, _ := client.post("tools/list", nil)
+		return status == http.StatusUnauthorized
+	})
+}
+
+func TestAGrantAndACodeEndWithTheirAdmin(t *testing.T) {
+	w := start(t)
+	p := servePublic(t, w)
+	reader := p.signIn("Claude", p.code("/connect"))
+	code := p.code("/connect write")
+	w.SetAccess(strings.ReplaceAll(adminAlone, watest.AdminNumber, watest.GuestNumber) + "}")
+	waitCutOff(w, reader)
+	_, page := p.register("Claude")
+	wantIn(t, p.consent(page, code), "That code is wrong")
+}
+
+func TestAGrantEndsWhenThePhoneUnlinksTheDevice(t *testing.T) {
+	w := start(t)
+	p := servePublic(t, w)
+	reader := p.signIn("Claude", p.code("/connect"))
+	w.Admin.WaitFor("has signed in")
+	w.Server.Unlink()
+	waitCutOff(w, reader)
+}
