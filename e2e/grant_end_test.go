@@ -36,3 +36,19 @@ func TestAGrantEndsWhenThePhoneUnlinksTheDevice(t *testing.T) {
 	w.Server.Unlink()
 	waitCutOff(w, reader)
 }
+
+func TestAGrantWaitsOutAPauseOrABrokenFile(t *testing.T) {
+	w := start(t)
+	p := servePublic(t, w)
+	reader := p.signIn("Claude", p.code("/connect"))
+	w.Admin.WaitFor("has signed in")
+	for _, c := range [][2]string{{adminAlone + `, "paused": true}`, "is paused"}, {adminAlone, "until this is corrected"}} {
+		w.SetAccess(c[0])
+		w.Admin.Send("/disconnect") // no command runs now
+		w.WaitAcked()
+		w.Eventually("the refusal", func() bool { return strings.Contains(reader.call("list_chats", nil), c[1]) })
+	}
+	w.SetAccess(adminAlone + "}")
+	w.Admin.WaitFor("claude (claude.ai): may read")
+	wantNotIn(t, reader.call("list_chats", nil), "isError")
+}

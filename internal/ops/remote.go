@@ -30,7 +30,7 @@ func (c *call) checkGrant(op *Op, args any) error {
 		return nil
 	}
 	switch policy := c.Gate.Policy(); {
-	case policy.Problem() != nil:
+	case policy.Halted() != nil: // /disconnect has to wait then
 		return policy.Halted()
 	case !policy.IsSelf(terms.Account) || !policy.IsAdminChat(terms.Admin):
 		return chat.NotAllowed.Errorf("whoever connected this client is no longer an admin of the linked account. Sign in again, with a new /connect")
