@@ -4,8 +4,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"whatsapp-channel/internal/watest"
+	"whatsapp-channel/internal/watest/waserver"
 )
 
 const adminAlone = `{"allowFrom": ["+` + watest.AdminNumber + `"], "admins": ["+` + watest.AdminNumber + `"]`
@@ -51,4 +53,14 @@ func TestAGrantWaitsOutAPauseOrABrokenFile(t *testing.T) {
 	w.SetAccess(adminAlone + "}")
 	w.Admin.WaitFor("claude (claude.ai): may read")
 	wantNotIn(t, reader.call("list_chats", nil), "isError")
+}
+
+func TestALateDisconnectStillEndsAGrant(t *testing.T) {
+	w := start(t)
+	p := servePublic(t, w)
+	reader := p.signIn("Claude", p.code("/connect"))
+	w.Admin.WaitFor("has signed in")
+	w.Admin.Send("/disconnect all", waserver.Ago(3*time.Hour))
+	wantIn(t, w.Admin.Next().Text, "Disconnected: claude.")
+	waitCutOff(w, reader)
 }

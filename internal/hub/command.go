@@ -27,6 +27,7 @@ type traits int
 const (
 	adminsOnly traits = 1 << iota // it is refused in a chat with guests
 	endsThread                    // and with that its standing rules
+	neverLate                     // it only takes rights away, so it runs however late it arrives
 )
 
 // commands is the one table of what can be typed after a slash.
@@ -42,7 +43,7 @@ func commands() []command {
 		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen, 0},
 		{"reminders", "/reminders: list them; /reminders cancel N drops one", (*step).manageReminders, 0},
 		{"connect", "/connect: a sign-in code for a remote client that reads; /connect write for one that also sends", (*step).connect, adminsOnly},
-		{"disconnect", "/disconnect NAME: cut a remote client off; /disconnect all for every one", (*step).disconnect, adminsOnly},
+		{"disconnect", "/disconnect NAME: cut a remote client off; /disconnect all for every one", (*step).disconnect, adminsOnly | neverLate},
 		{"help", "Quote a message to answer the session that wrote it.", (*step).help, 0},
 		{"new", "/new or /clear: begin a new thread, and keep this one for /resume", nil, endsThread},
 		{"clear", "", nil, endsThread},
@@ -108,7 +109,7 @@ func (st *step) obey(o *order, sender chat.Address) (err error) {
 	case err != nil:
 	case o.traits&adminsOnly != 0 && audience != access.Admins:
 		answer = "/" + o.name + " works only in a chat with nobody but admins in it, such as this one."
-	case st.now.Sub(o.d.SentAt) > delivery.ShelfLife:
+	case o.traits&neverLate == 0 && st.now.Sub(o.d.SentAt) > delivery.ShelfLife:
 		answer = "/" + o.name + " arrived over an hour late and was not run. Send it again if you still want it."
 	case o.run != nil:
 		answer, err = o.run(st, o)
