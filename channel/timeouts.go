@@ -16,9 +16,13 @@ const (
 	keepTime    = 2 * time.Minute  // to begin another request on the same connection
 )
 
+// maxHead bounds what a request can make the server hold before it has shown a token.
+// It leaves room for the cookies of a proxy.
+const maxHead = 32 << 10
+
 // serveWeb answers requests until ctx ends, and hangs up on clients that stall.
 func serveWeb(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	web := &http.Server{Handler: handler, ReadHeaderTimeout: headTime, ReadTimeout: requestTime, IdleTimeout: keepTime}
+	web := &http.Server{Handler: handler, ReadHeaderTimeout: headTime, ReadTimeout: requestTime, IdleTimeout: keepTime, MaxHeaderBytes: maxHead}
 	defer context.AfterFunc(ctx, func() { web.Close() })()
 	if err := web.Serve(timedListener{listener}); ctx.Err() == nil {
 		return err
