@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"whatsapp-channel/internal/grant"
 )
 
@@ -21,6 +23,10 @@ var (
 	//go:embed consent.html
 	consentHTML string
 )
+
+// checking lets codes be checked one at a time, in the order they came. Each costs work
+// on purpose, and guesses must not take every core from the link.
+var checking = semaphore.NewWeighted(1)
 
 // authorize shows the consent page, and takes the code that is typed into it. The form
 // posts to the page's own address, so nothing is kept in between.
@@ -53,7 +59,11 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := grant.Request{Client: query.Get("client_id"), Redirect: redirect, Challenge: query.Get("code_challenge"), Audience: s.Resource()}
+	if checking.Acquire(r.Context(), 1) != nil {
+		return // they have hung up
+	}
 	g, code, err := s.Grants.Consent(r.PostForm.Get("code"), request, c.Name, back.Hostname())
+	checking.Release(1)
 	if err == nil {
 		err = s.announce(r, g)
 	}
