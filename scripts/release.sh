@@ -27,6 +27,12 @@ esac
 [ $# -eq 0 ] || shift
 [ $# -gt 0 ] || set -- linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
+# The source archive has every file that git does not ignore, committed or not.
+if [ -n "$key" ] && holders=$(printf '%s\n' "$key" | git grep --untracked -lFf -); then
+	echo "release: the private key is in $holders, which would be published. Move it out of this folder" >&2
+	exit 1
+fi
+
 source_name=${name}_${version}_source
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
