@@ -22,6 +22,7 @@ func TestServiceWithSystemd(t *testing.T) {
 	w.SetConfig(`{"agent": {"command": "my-codex"}}`)
 	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "cannot find codex", "my-codex")
 	wantIn(t, finish(t, w.Spawn("service", "install", "--http", "eighty"), 1), "127.0.0.1:7870")
+	wantIn(t, finish(t, w.Spawn("service", "install", "--public-url", "https://wa.example.com"), 1), "Add --http")
 	plantScript(t, w, "my-codex", "")
 	w.SetConfig(`{"agent": {"command": "my-codex", "root": "~/nowhere"}}`)
 	wantIn(t, finish(t, w.Spawn("service", "install", "--agent", "codex"), 1), "nowhere is not a folder")
@@ -38,8 +39,8 @@ stop | disable) echo inactive > state ;;
 esac
 echo "$*" >> calls`)
 	w.Setenv("OPENAI_API_KEY", "hunter2")
-	wantIn(t, w.MustRun("service", "install", "--agent", "codex"), "enable-linger", "API keys")
-	wantIn(t, textOf(unit), `"serve" "--agent" "codex"`, `Environment="PATH=`+w.Bin)
+	wantIn(t, w.MustRun("service", "install", "--agent", "codex", "--http", "7870", "--public-url", "https://wa.example.com"), "enable-linger", "API keys")
+	wantIn(t, textOf(unit), `"serve" "--agent" "codex" "--http" "7870" "--public-url" "https://wa.example.com"`, `Environment="PATH=`+w.Bin)
 	wantNotIn(t, textOf(unit), "hunter2")
 	wantIn(t, w.MustRun("service", "status", "--json"), `"running":true`)
 	wantIn(t, w.MustRun("service", "logs"), "journal of whatsapp-channel.service")

@@ -69,7 +69,7 @@ type serviceState struct {
 func (s serviceState) String() string { return fmt.Sprintf("Service: %s (%s)", s.State, s.File) }
 
 func (a *app) installService() *cobra.Command {
-	var agentName, address string
+	var agentName, address, publicURL string
 	cmd := command("install", "Run serve in this folder, now and at every login", "service install --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
 		machine, err := setup.Here(a.dir)
 		if err != nil {
@@ -79,14 +79,20 @@ func (a *app) installService() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.checkServe(ctx, agentName, address); err != nil {
+		if err := a.checkServe(ctx, agentName, address, publicURL); err != nil {
 			return err
 		}
 		folder, err := os.Getwd()
 		if err := cmp.Or(err, settle(machine)); err != nil {
 			return err
 		}
-		if err := machine.InstallService(ctx, s, folder, agentName, address); err != nil {
+		var flags []string
+		for _, flag := range [][]string{{"--agent", agentName}, {"--http", address}, {"--public-url", publicURL}} {
+			if flag[1] != "" {
+				flags = append(flags, flag...)
+			}
+		}
+		if err := machine.InstallService(ctx, s, folder, flags...); err != nil {
 			return err
 		}
 		said := fmt.Sprintf("Installed %s and started it, in %s.\n%s", s.File(), folder, s.Advice())
@@ -102,12 +108,14 @@ func (a *app) installService() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this `agent`, claude or codex, when no session listens")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
+	cmd.Flags().StringVar(&publicURL, "public-url", "", "sign HTTP clients in with OAuth, behind your tunnel at this `URL`")
 	return cmd
 }
 
 // checkServe finds now what would make the service fail at each start.
-func (a *app) checkServe(ctx context.Context, agentName, address string) (err error) {
-	if address != "" {
+func (a *app) checkServe(ctx context.Context, agentName, address, publicURL string) error {
+	_, err := issuerOf(publicURL, address)
+	if err == nil && address != "" {
 		_, err = channel.Address(address)
 	}
 	if err != nil || agentName == "" {

@@ -46,7 +46,7 @@ func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
 	}
 	supervisor, err := w.machine.Supervisor()
 	if err == nil {
-		err = w.machine.InstallService(ctx, supervisor, root, backend.Name, "")
+		err = w.machine.InstallService(ctx, supervisor, root, "--agent", backend.Name)
 	}
 	if err != nil {
 		w.left++

@@ -64,16 +64,9 @@ func (m Machine) Service() (Supervisor, error) {
 	return s, err
 }
 
-// InstallService has s run `serve` in folder from now on, with an agent and an
-// HTTP address unless they are empty.
-func (m Machine) InstallService(ctx context.Context, s Supervisor, folder, agent, address string) error {
-	j := job{words: m.command("serve"), folder: folder, env: serviceEnv()}
-	if agent != "" {
-		j.words = append(j.words, "--agent", agent)
-	}
-	if address != "" {
-		j.words = append(j.words, "--http", address)
-	}
+// InstallService has s run `serve` in folder from now on, with these flags.
+func (m Machine) InstallService(ctx context.Context, s Supervisor, folder string, flags ...string) error {
+	j := job{words: append(m.command("serve"), flags...), folder: folder, env: serviceEnv()}
 	if strings.ContainsFunc(folder, unicode.IsControl) {
 		return chat.Invalid.Errorf("a service cannot run in %q. Run this in another folder", folder)
 	}

@@ -25,7 +25,7 @@ esac
 printf '%s ' "$1" >> calls`), 0o700))
 	t.Setenv("PATH", bin+":.")
 	s, err := m.Supervisor()
-	must(t, err, m.InstallService(ctx, s, "/a&b", "claude", ""))
+	must(t, err, m.InstallService(ctx, s, "/a&b", "--agent", "claude"))
 
 	var plist struct {
 		Words []string `xml:"dict>array>string"`
