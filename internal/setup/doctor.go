@@ -104,6 +104,7 @@ func (m Machine) Examine(ctx context.Context, status ops.Status, statusErr error
 	d.checkSpeech(settings.Transcribe)
 	d.checkAgent(settings.Agent)
 	d.checkService()
+	d.checkRemote()
 	return Report{!slices.ContainsFunc(d.findings, func(f Finding) bool { return f.Level == Broken }), d.findings}
 }
 
