@@ -124,7 +124,7 @@ func showConsent(w http.ResponseWriter, status int, c client, back *url.URL, pro
 }
 
 func showProblem(w http.ResponseWriter, status int, problem string) {
-	show(w, status, "<h1>This sign-in cannot go on</h1>\n<p>"+html.EscapeString(problem)+"</p>")
+	show(w, status, "<h1>Cannot sign in</h1>\n<p>"+html.EscapeString(problem)+"</p>")
 }
 
 func show(w http.ResponseWriter, status int, content string) {
