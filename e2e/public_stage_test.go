@@ -25,9 +25,12 @@ const (
 type publicServer struct {
 	t      *testing.T
 	w      *watest.World
-	url    string
+	url    string // where requests go
+	public string // what serve calls itself
 	serve  *watest.Process
 	target atomic.Pointer[url.URL]
+	// authorization, once set, is added to each request.
+	authorization atomic.Pointer[string]
 }
 
 func servePublic(t *testing.T, w *watest.World) *publicServer {
@@ -36,16 +39,19 @@ func servePublic(t *testing.T, w *watest.World) *publicServer {
 	tunnel := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(p.target.Load())
 		r.Out.Host = r.In.Host
+		if value := p.authorization.Load(); value != nil {
+			r.Out.Header.Set("Authorization", *value)
+		}
 	}})
 	t.Cleanup(tunnel.Close)
-	p.url = tunnel.URL
+	p.url, p.public = tunnel.URL, tunnel.URL
 	p.start()
 	return p
 }
 
 func (p *publicServer) start(args ...string) {
 	p.t.Helper()
-	p.serve = p.w.Serve(append([]string{"--http", ":0", "--public-url", p.url}, args...)...)
+	p.serve = p.w.Serve(append([]string{"--http", ":0", "--public-url", p.public}, args...)...)
 	_, address, _ := strings.Cut(p.serve.WaitFor("Lead your tunnel to "), "tunnel to ")
 	target, err := url.Parse(strings.TrimSpace(address))
 	if err != nil {
@@ -99,7 +105,7 @@ func (p *publicServer) register(name string) (id, page string) {
 	id, _ = decode[map[string]any](p.t, answer)["client_id"].(string)
 	challenge := sha256.Sum256([]byte(pkceVerifier))
 	return id, p.url + "/authorize?" + url.Values{
-		"client_id": {id}, "response_type": {"code"}, "redirect_uri": {claudeCallback}, "resource": {p.url + "/mcp"},
+		"client_id": {id}, "response_type": {"code"}, "redirect_uri": {claudeCallback}, "resource": {p.public + "/mcp"},
 		"code_challenge_method": {"S256"}, "code_challenge": {base64.RawURLEncoding.EncodeToString(challenge[:])},
 	}.Encode()
 }

@@ -32,7 +32,9 @@ func (a *app) login() *cobra.Command {
 				Show: func(page string) {
 					fmt.Fprintf(os.Stderr, "Send /connect from an admin's phone. Type the code here, or into this page in a browser on this computer:\n\n%s\n\nCode: ", harmless(page))
 				},
-				Wrong: func() { fmt.Fprint(os.Stderr, "That code is wrong, used or over five minutes old. Check it, or send /connect again.\nCode: ") },
+				Wrong: func() {
+					fmt.Fprint(os.Stderr, "That code is wrong, used or over five minutes old. Check it, or send /connect again.\nCode: ")
+				},
 			}.Run(ctx, a.dir)
 			return a.print(ops.Text("Signed in to "+issuer+". Try: whatsapp-channel chats --remote"), err)
 		})

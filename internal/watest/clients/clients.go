@@ -50,11 +50,26 @@ func (k Kind) Path(t testing.TB) string {
 func SDK(t testing.TB) (node, dir string) {
 	t.Helper()
 	locate(t, "@modelcontextprotocol/sdk/package.json")
-	node, err := exec.LookPath("node")
-	if err != nil {
-		missing(t, "node")
+	return findNode(t), tools(t)
+}
+
+// Conformance returns node, and the script of the MCP conformance suite.
+func Conformance(t testing.TB) (node, script string) {
+	t.Helper()
+	script = locate(t, "@modelcontextprotocol/conformance/dist/index.js")
+	return findNode(t), script
+}
+
+// findNode prefers the copy that .ci/run installs where the system's is too old.
+func findNode(t testing.TB) string {
+	t.Helper()
+	for _, name := range []string{filepath.Join(tools(t), "node", "bin", "node"), "node"} {
+		if node, err := exec.LookPath(name); err == nil {
+			return node
+		}
 	}
-	return node, tools(t)
+	missing(t, "node")
+	return ""
 }
 
 func tools(t testing.TB) string {
