@@ -25,8 +25,9 @@ const (
 	ToolsPath = "/mcp"
 	// MetadataPath is where the server describes itself (RFC 8414).
 	MetadataPath = "/.well-known/oauth-authorization-server"
-	// The scopes. The sign-in code decides which a grant has, whatever the client asks for.
-	ScopeRead  = "read"
+	// ScopeRead is what every grant has.
+	ScopeRead = "read"
+	// ScopeWrite comes from the sign-in code, whatever the client asks for.
 	ScopeWrite = "write"
 	// maxBody is several times the largest honest request.
 	maxBody = 16 << 10
