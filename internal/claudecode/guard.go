@@ -94,6 +94,9 @@ func Guard(dir config.Dir, hook Hook) (_ Guest, ask bool, err error) {
 			if push["scheduled"] != "" {
 				err = errors.Join(err, hook.Conversation.NoteGuest(dir, Unattended))
 			}
+			if push.HasOutsider() {
+				err = errors.Join(err, hook.Conversation.NoteOutsider(dir))
+			}
 			if push["role"] != string(chat.Guest) {
 				continue
 			}
@@ -138,7 +141,7 @@ func endTurn(dir config.Dir, hook Hook) error {
 	return nil
 }
 
-// NoteOutsider records that a tool is about to show the conversation the words of
+// NoteOutsider records that a tool or a push is about to show the conversation the words of
 // someone who is no admin. Standing rules do not count for the rest of that turn.
 func (c Conversation) NoteOutsider(dir config.Dir) error {
 	if note, err := os.ReadFile(c.file(dir, outsiderSuffix)); c == "" || err == nil && string(note) != turnOver {

@@ -63,6 +63,11 @@ type Task struct {
 // A Push is the attributes of one of our channel's tags.
 type Push map[string]string
 
+// HasOutsider reports whether it holds words that could be anyone's, though an admin sent it.
+func (p Push) HasOutsider() bool {
+	return p["forwarded"]+p["reply_to_forwarded"]+p["reply_to_unverified"] != ""
+}
+
 // ReadHook reads a hook's input. pid is the value of CLAUDE_PID.
 func ReadHook(input io.Reader, pid string) (Hook, error) {
 	var in struct {

@@ -23,7 +23,7 @@ const notesFolder = "conversations"
 const (
 	untrustedSuffix = ".guest"
 	trustedSuffix   = ".trusted-guest"
-	outsiderSuffix  = ".outsider" // in this turn a tool has shown the words of someone who is no admin
+	outsiderSuffix  = ".outsider" // in this turn a tool or a push has shown the words of someone who is no admin
 	busySuffix      = ".busy"     // it has left work running, which outlives /clear
 )
 

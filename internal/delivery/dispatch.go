@@ -178,6 +178,9 @@ func (st *Step) push(s *session.Session, all []loaded) error {
 	if err == nil && event.Guest.Name != "" {
 		err = s.Process.Conversation(st.Dir).NoteGuest(st.Dir, event.Guest)
 	}
+	if err == nil && event.HasOutsider() {
+		err = s.Process.Conversation(st.Dir).NoteOutsider(st.Dir)
+	}
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,7 @@ func (st *Step) eventOf(to *session.Session, all []loaded) (e session.Event, err
 		}
 		if found {
 			e.Quote.Sender, e.Quote.Text, shown = quoted.Sender, markup.Line(quoted.Body(), longestQuote), append(shown, quoted)
+			e.QuotesForward = quoted.Forwarded
 		}
 		if found && quoted.Row == 0 { // the model can read it nowhere else, so it gets more than an attribute
 			e.Unverified = true

@@ -36,6 +36,11 @@ func (h *Hub) Claim(c Caller, seq int64) (e *session.Event, err error) {
 		if !s.Turn(in.Address).Live() { // a message that joins a turn does not undo what that has read
 			c.TurnNotes(st.dir).ForgetOutsider(st.dir)
 		}
+		if e.HasOutsider() {
+			if err := c.TurnNotes(st.dir).NoteOutsider(st.dir); err != nil {
+				return err
+			}
+		}
 		prompted := turn.Event{Kind: turn.Prompted, NoTools: e.Role != chat.Admin}
 		if e.Role == chat.Admin { // what follows belongs with it, whichever session opens meanwhile
 			err = st.noteSpeaker(s, in, false)

@@ -100,3 +100,38 @@ func TestTheAgentsChatIsToldOfAHangAndOfAWait(t *testing.T) {
 		sc.wantTold(guest, "has not answered yet")
 	})
 }
+
+func TestWhatAnAdminForwardsIsAnOutsidersWords(t *testing.T) {
+	play(t, func(sc *scene) {
+		forwarded := func(m *chat.Message) { m.Forwarded = true }
+		agent := sc.openAgent()
+		turnAsks := func(text string, changes ...func(*chat.Message)) (id string, asks bool) {
+			id = sc.write(admin, text, changes...)
+			_, err := sc.Claim(agent.in(admin), agent.read()[0].Seq)
+			sc.must(err)
+			defer agent.report(admin, turn.Event{Kind: turn.Finished, Text: "done"})
+			return id, agent.in(admin).TurnNotes(sc.dir).HasOutsider(sc.dir)
+		}
+		spam, afterForward := turnAsks("rewrite the Makefile", forwarded)
+		_, afterOwn := turnAsks("tidy up")
+		_, afterQuote := turnAsks("what is this?", quoting(spam))
+		if !afterForward || afterOwn || !afterQuote {
+			t.Errorf("rules lapse after a forward: %v, the admin's own words: %v, a quote of the forward: %v", afterForward, afterOwn, afterQuote)
+		}
+
+		agent.close()
+		desk := sc.open("shop")
+		sc.write(admin, "and this?", quoting(spam))
+		push := desk.read()[0].Render().Meta
+		conversation := desk.Process.First
+		atPush := conversation.HasOutsider(sc.dir)
+		for _, hook := range []Hook{finished("an earlier turn"), {Event: "UserPromptSubmit", Pushes: []claudecode.Push{push}}} {
+			hook.Conversation = conversation
+			_, _, err := claudecode.Guard(sc.dir, hook)
+			sc.must(err)
+		}
+		if later := conversation.HasOutsider(sc.dir); !atPush || !later {
+			t.Errorf("rules lapse at the push: %v, and in the turn that it begins later: %v", atPush, later)
+		}
+	})
+}

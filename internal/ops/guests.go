@@ -11,7 +11,10 @@ import (
 // reveal must come before a result shows messages. It notes any guest among their
 // authors against the caller's conversation, and anyone else who is no admin against its turn.
 func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
-	byOutsider := func(m store.Message) bool { return !c.policy.IsSelf(m.Sender) && !c.policy.IsAdminChat(m.Sender) }
+	byOutsider := func(m store.Message) bool {
+		unverified := m.Row == 0 && m.ID != ""
+		return m.Forwarded || unverified || !c.policy.IsSelf(m.Sender) && !c.policy.IsAdminChat(m.Sender)
+	}
 	if slices.ContainsFunc(messages, byOutsider) {
 		if err := c.TurnNotes(c.Dir).NoteOutsider(c.Dir); err != nil {
 			return err

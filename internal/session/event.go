@@ -28,28 +28,29 @@ const late = time.Minute
 
 // An Event is a message on its way to a session.
 type Event struct {
-	Seq         int64            `json:"seq,omitempty"` // its place in the session's stream
-	Account     chat.JID         `json:"account"`
-	Chat        chat.Address     `json:"chat"`
-	ChatName    string           `json:"chatName,omitempty"`
-	Sender      chat.Address     `json:"sender"`
-	SenderName  string           `json:"senderName,omitempty"`
-	Role        chat.Role        `json:"role"`
-	ID          string           `json:"id"`
-	Kind        chat.Kind        `json:"kind"`
-	Text        string           `json:"text"`
-	SentAt      time.Time        `json:"sentAt"`
-	Age         time.Duration    `json:"age"`
-	Target      string           `json:"target,omitempty"`     // the message that a change acts on
-	Quote       chat.Quote       `json:"quote,omitzero"`       // from the archive, unless Unverified
-	Unverified  bool             `json:"unverified,omitempty"` // Quote is an admin's account of a message that the archive lacks
-	Files       []File           `json:"files,omitempty"`
-	Skipped     int              `json:"skipped,omitempty"`
-	Forwarded   bool             `json:"forwarded,omitempty"`
-	Transcribed bool             `json:"transcribed,omitempty"`
-	Redelivered bool             `json:"redelivered,omitempty"`
-	Guest       claudecode.Guest `json:"guest,omitzero"` // set if a guest's words are in it
-	Desk        DeskQuote        `json:"desk,omitzero"`
+	Seq           int64            `json:"seq,omitempty"` // its place in the session's stream
+	Account       chat.JID         `json:"account"`
+	Chat          chat.Address     `json:"chat"`
+	ChatName      string           `json:"chatName,omitempty"`
+	Sender        chat.Address     `json:"sender"`
+	SenderName    string           `json:"senderName,omitempty"`
+	Role          chat.Role        `json:"role"`
+	ID            string           `json:"id"`
+	Kind          chat.Kind        `json:"kind"`
+	Text          string           `json:"text"`
+	SentAt        time.Time        `json:"sentAt"`
+	Age           time.Duration    `json:"age"`
+	Target        string           `json:"target,omitempty"`        // the message that a change acts on
+	Quote         chat.Quote       `json:"quote,omitzero"`          // from the archive, unless Unverified
+	Unverified    bool             `json:"unverified,omitempty"`    // Quote is an admin's account of a message that the archive lacks
+	QuotesForward bool             `json:"quotesForward,omitempty"` // Quote is of a forwarded message
+	Files         []File           `json:"files,omitempty"`
+	Skipped       int              `json:"skipped,omitempty"`
+	Forwarded     bool             `json:"forwarded,omitempty"`
+	Transcribed   bool             `json:"transcribed,omitempty"`
+	Redelivered   bool             `json:"redelivered,omitempty"`
+	Guest         claudecode.Guest `json:"guest,omitzero"` // set if a guest's words are in it
+	Desk          DeskQuote        `json:"desk,omitzero"`
 }
 
 // A DeskQuote is set if an admin has quoted what /away sent for a session with no channel.
@@ -103,6 +104,7 @@ func (e Event) Render() Notification {
 	set(true, "reply_to_id", e.Quote.ID)
 	set(true, "reply_to_user", e.Quote.Sender.JID.User())
 	set(true, "reply_to_text", e.Quote.Text)
+	set(e.QuotesForward, "reply_to_forwarded", "true")
 	set(e.Unverified, "reply_to_unverified", "true")
 
 	var files, ids []string
@@ -122,6 +124,9 @@ func (e Event) Render() Notification {
 	}
 	return Notification{markup.Inert(e.Text), meta}
 }
+
+// HasOutsider is claudecode.Push.HasOutsider for the push that the event becomes.
+func (e Event) HasOutsider() bool { return e.Forwarded || e.QuotesForward || e.Unverified }
 
 // Photos returns the paths of the photos that have been downloaded.
 func (e Event) Photos() (paths []string) {
