@@ -140,6 +140,16 @@ func TouchesState(dir config.Dir, path string) bool {
 	return private || err != nil || state.find(path) >= 0
 }
 
+// WritesState is TouchesState for a file that may be new, as may its folders.
+func WritesState(dir config.Dir, path string) bool {
+	line, err := lineageOf(path)
+	if errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path) {
+		return WritesState(dir, filepath.Dir(path))
+	}
+	private, unknown := isPrivate(dir, line)
+	return private || err != nil || unknown != nil
+}
+
 // ReachesState is TouchesState for a search from path that follows every link.
 func ReachesState(dir config.Dir, path string) bool {
 	if TouchesState(dir, path) {

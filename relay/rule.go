@@ -72,7 +72,7 @@ func (c ToolCall) OnlyEdits(project string, state config.Dir) bool {
 	}
 	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
 		_, plain := plainFileIn(project, path)
-		return !plain || access.TouchesState(state, path)
+		return !plain || access.WritesState(state, path)
 	})
 }
 

@@ -52,3 +52,17 @@ func TestARuleIsNarrowOrThereIsNone(t *testing.T) {
 		}
 	}
 }
+
+func TestNoNewFileInTheStateFolderIsAPlainEdit(t *testing.T) {
+	project := t.TempDir()
+	state := config.Dir(filepath.Join(project, "state"))
+	if err := state.Create(); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]bool{"state/config.json": false, "state/agent/new/MEMORY.md": false, "new/file": true} {
+		call := ToolCall{Tool: "Write", Input: config.Encode(map[string]string{"file_path": filepath.Join(project, name)})}
+		if got := call.OnlyEdits(project, state); got != want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
