@@ -8,8 +8,8 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
-// longestMentionName holds a name, and hardly an order.
-const longestMentionName = 24
+// longestShortName holds a name, and hardly an order.
+const longestShortName = 24
 
 // NameMentions returns m's text as it is read, with each mention as in
 // "@+15555550101 (Ana)". The archive keeps the wire's form, since names and numbers
@@ -46,20 +46,25 @@ func (tx *Tx) Mentioned(in Key, mention chat.Mention) (who Peer, inChat bool, er
 	return who, false, nil
 }
 
-// nameAfterMention keeps only a name's letters, so that it cannot end its brackets
-// or pass for a mention, a number or a tag. One that its bearer chose has a ~.
+// nameAfterMention puts a name in brackets. One that its bearer chose has a ~.
 func nameAfterMention(p Peer) string {
-	words := strings.FieldsFunc(p.Name, func(r rune) bool {
-		hidden := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-		return hidden || !unicode.In(r, unicode.Letter, unicode.Mark) && r != '-' && r != '\''
-	})
-	letters := []rune(strings.Join(words, " "))
-	name := strings.TrimSpace(string(letters[:min(len(letters), longestMentionName)]))
-	switch {
+	switch name := ShortName(p.Name); {
 	case name == "":
 		return ""
 	case p.Saved:
 		return " (" + name + ")"
+	default:
+		return " (~" + name + ")"
 	}
-	return " (~" + name + ")"
+}
+
+// ShortName keeps only a name's first letters, so that it cannot end its brackets
+// or pass for a mention, a number, a tag or a command.
+func ShortName(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		hidden := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		return hidden || !unicode.In(r, unicode.Letter, unicode.Mark) && r != '-' && r != '\''
+	})
+	letters := []rune(strings.Join(words, " "))
+	return strings.TrimSpace(string(letters[:min(len(letters), longestShortName)]))
 }

@@ -10,6 +10,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/media"
+	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
@@ -89,8 +90,25 @@ func (st *Step) eventOf(to *session.Session, all []loaded) (e session.Event, err
 	if e.Desk, err = st.deskQuote(all[0]); err != nil {
 		return e, err
 	}
-	e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...)
+	if e.Guest, err = GuestAmong(st.Tx, st.Policy, shown...); err != nil || e.Guest.Name != "" {
+		return e, err
+	}
+	// A guest's subject must not cost an admin's every step a yes, so it is cut instead.
+	anyones, err := MayBeAnyonesSubject(st.Tx, st.Policy, store.Peer{Key: d.Chat, Address: m.Chat})
+	if anyones {
+		e.ChatName = store.ShortName(e.ChatName)
+	}
 	return e, err
+}
+
+// MayBeAnyonesSubject reports whether a chat is a group that someone who is no admin
+// could have named.
+func MayBeAnyonesSubject(tx *store.Tx, policy *access.Policy, in store.Peer) (bool, error) {
+	if !in.Address.IsGroup() || !policy.MayWrite(in.Address).Allowed {
+		return in.Address.IsGroup(), nil
+	}
+	people, err := outbox.People(tx, in)
+	return !policy.OnlyAdmins(people), err
 }
 
 // hidePeople leaves in an event only what its chat can see of them: the name that the

@@ -109,12 +109,16 @@ func (c *call) byName(tx *store.Tx, name string, right Right) (store.Peer, error
 		return store.Peer{}, chat.NotFound.Errorf("no chat that may be read is named %q. Look with list_chats or list_contacts, or give the number",
 			markup.Line(name, 60))
 	}
-	return store.Peer{}, ambiguous(name, candidates)
+	return store.Peer{}, c.ambiguous(tx, name, candidates)
 }
 
-func ambiguous(name string, candidates []store.Peer) error {
+func (c *call) ambiguous(tx *store.Tx, name string, candidates []store.Peer) error {
+	candidates = candidates[:min(len(candidates), mostCandidates)]
+	if err := c.revealNames(tx, store.Peer{}, candidates); err != nil {
+		return err
+	}
 	var lines string
-	for _, p := range candidates[:min(len(candidates), mostCandidates)] {
+	for _, p := range candidates {
 		lines += "\n" + string(p.Address.JID) + " " + nameOf(p)
 	}
 	return chat.Ambiguous.Errorf("%q could mean more than one chat or person, or is only part of a name. Give the id or number%s", markup.Line(name, 60), markup.Inert(lines))

@@ -24,11 +24,15 @@ func (c *call) reveal(tx *store.Tx, messages ...store.Message) error {
 }
 
 // revealNames is reveal for the names that people have chosen for themselves, in
-// their own chats or in one group.
+// their own chats or in one group, and for the subjects of groups.
 func (c *call) revealNames(tx *store.Tx, group store.Peer, people []store.Peer) error {
 	var names []store.Message
 	for _, p := range people {
-		if p.Name == "" || p.Saved {
+		anyones, err := delivery.MayBeAnyonesSubject(tx, c.policy, p)
+		if err != nil {
+			return err
+		}
+		if p.Name == "" || p.Saved && !anyones {
 			continue
 		}
 		name := store.Message{SenderKey: p.Key, Message: chat.Message{Chat: p.Address, Sender: p.Address}}
@@ -38,6 +42,22 @@ func (c *call) revealNames(tx *store.Tx, group store.Peer, people []store.Peer) 
 		names = append(names, name)
 	}
 	return c.reveal(tx, names...)
+}
+
+// revealChatNames is revealNames for the chats that some messages are in.
+func (c *call) revealChatNames(tx *store.Tx, messages []store.Message) error {
+	var chats []store.Peer
+	for _, m := range messages {
+		if slices.ContainsFunc(chats, func(p store.Peer) bool { return p.Key == m.ChatKey }) {
+			continue
+		}
+		in, err := tx.Peer(m.ChatKey)
+		if err != nil {
+			return err
+		}
+		chats = append(chats, in)
+	}
+	return c.revealNames(tx, store.Peer{}, chats)
 }
 
 // revealed is message for one whose file the result hands over.

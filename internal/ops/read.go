@@ -61,6 +61,9 @@ var Fetch = define(Op{
 
 func (c *call) page(tx *store.Tx, a FetchArgs) (page Page, err error) {
 	page = Page{Chat: c.chat.Label(), ID: c.chat.Address.JID, Messages: []Message{}, forward: a.After != "" && a.Before == ""}
+	if err := c.revealNames(tx, store.Peer{}, []store.Peer{c.chat}); err != nil {
+		return page, err
+	}
 	want := store.Page{Chat: c.chat.Key, Limit: a.Limit, Forward: page.forward}
 	if want.Before, err = c.bound(tx, "before", a.Before); err != nil {
 		return page, err
@@ -229,7 +232,11 @@ var Search = define(Op{
 		case len(stored) > a.Limit:
 			found.Next = cursor(stored[a.Limit-1].Row)
 		}
-		found.Messages, err = c.rowsOf(tx, stored[:min(len(stored), a.Limit)])
+		stored = stored[:min(len(stored), a.Limit)]
+		if err := c.revealChatNames(tx, stored); err != nil {
+			return found, err
+		}
+		found.Messages, err = c.rowsOf(tx, stored)
 		for i := range found.Messages {
 			found.Messages[i].Chat, found.Messages[i].ChatID = cmp.Or(stored[i].ChatName, stored[i].Chat.String()), stored[i].Chat.JID
 		}
@@ -266,7 +273,7 @@ func (c *call) sender(tx *store.Tx, who string) (store.Key, error) {
 	case len(people) == 0:
 		return 0, chat.NotFound.Errorf("nobody in a readable chat is named %q. Look with list_contacts", markup.Line(who, 60))
 	case len(people) > 1:
-		return 0, ambiguous(who, people)
+		return 0, c.ambiguous(tx, who, people)
 	}
 	return people[0].Key, nil
 }
