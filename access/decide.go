@@ -143,7 +143,7 @@ func (p *Policy) runRestore(c chat.Address) string {
 func (p *Policy) Halted() error {
 	switch {
 	case p.problem != nil:
-		return chat.Unavailable.Errorf("nothing is pushed or sent until this is corrected: %v", p.problem)
+		return chat.Unavailable.Errorf("Claude gets and sends nothing until this is corrected: %v", p.problem)
 	case p.rules.paused:
 		return chat.Unavailable.Errorf(`the channel is paused. To resume, set "paused" to false in %s`, p.dir.Access())
 	}

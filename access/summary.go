@@ -79,7 +79,7 @@ func (s Summary) String() string {
 	lines := []string{s.File}
 	switch {
 	case s.Problem != "":
-		lines = []string{s.Problem, "Nothing is pushed, sent or read until that is corrected. Messages are kept by these earlier values:"}
+		lines = []string{s.Problem, "Claude gets, sends and reads nothing until that is corrected. Messages are kept by these earlier values:"}
 	case !s.Exists:
 		lines[0] += " does not exist. These are the defaults:"
 	}
@@ -87,9 +87,9 @@ func (s Summary) String() string {
 		lines = append(lines, fmt.Sprintf("  %-*s  %v", len(keyListedInGroups), key, value))
 	}
 	list := func(items []string, empty string) string { return cmp.Or(strings.Join(items, ", "), empty) }
-	noAdmins, noChats := "nobody", "only the chats that may write"
+	noAdmins, noChats := "nobody", "only the chats that are allowed above"
 	if s.SelfChat {
-		noAdmins = "only the account, in its own chat"
+		noAdmins = `only you, in "Message yourself"`
 	}
 	if s.ReadAll {
 		noChats = "all"
@@ -111,6 +111,27 @@ func (s Summary) String() string {
 		lines = append(lines, "Warning: "+warning)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// InWords says who may do what, as a table for someone who has not seen the file.
+func (s Summary) InWords() string {
+	admins := s.Admins
+	if s.SelfChat {
+		admins = append([]string{`you, in "Message yourself"`}, admins...)
+	}
+	guests := slices.DeleteFunc(slices.Clone(s.AllowFrom), func(who string) bool { return who == s.Account || slices.Contains(s.Admins, who) })
+	if i := slices.Index(guests, anyone); i >= 0 {
+		guests[i] = "anyone"
+	}
+	if s.AllowGroups {
+		guests = append(guests, s.AllowedGroups...)
+	}
+	others := cmp.Or(strings.Join(s.ReadChats, ", "), "none")
+	if s.ReadAll {
+		others = "all"
+	}
+	return fmt.Sprintf("  Admins (write to Claude, approve):  %s\n  Guests (only write to Claude):      %s\n  Other chats that Claude can read:   %s",
+		cmp.Or(strings.Join(admins, ", "), "nobody"), cmp.Or(strings.Join(guests, ", "), "nobody"), others)
 }
 
 // Tips names the closed defaults that this file's owner will meet, each with the

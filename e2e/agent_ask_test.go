@@ -57,7 +57,7 @@ func TestAgentNeedsOneAnswerForACommandThatItRepeats(t *testing.T) {
 			w.order("no "+codeIn(t, w.Admin.WaitFor("Reply").Text), "Not there.")
 		}
 
-		w.order("/new", "new thread")
+		w.order("/new", "new conversation")
 		w.play(count, clients.Say("I left it."))
 		w.Admin.Send("no " + codeIn(t, w.Admin.WaitFor("echo x").Text) + " count plums instead")
 		w.Eventually("the model to get the reason", func() bool {

@@ -201,7 +201,7 @@ func TestCodexReadsWhatIsSentAndNoOtherState(t *testing.T) {
 	wantNotIn(t, strings.ReplaceAll(result, "./inbox/", ""), "./")
 
 	picture := w.put(".claude/channels/whatsapp/qr.png", photo.String())
-	w.order("/new", "new thread")
+	w.order("/new", "new conversation")
 	w.try("view_image", map[string]string{"path": picture})
 	wantNotIn(t, w.model.Requests("qr.png")[1].Body, "data:image/png;base64")
 }
@@ -247,7 +247,7 @@ func TestEraseTakesTheAgentsNotesAndThreads(t *testing.T) {
 			t.Fatal(err)
 		}
 
-		wantIn(t, w.MustRun("access", "remove", watest.AdminNumber, "--erase"), "notes and threads")
+		wantIn(t, w.MustRun("access", "remove", watest.AdminNumber, "--erase"), "notes and conversations")
 		w.stop(serve)
 		w.wantErased(marks...)
 		wantGone(t, filepath.Dir(filepath.Join(w.Home, recordOf(watest.AdminNumber))))
@@ -278,7 +278,7 @@ func TestEraseFindsAnOldRecordUnderALIDWithNoMessages(t *testing.T) {
 		t.Fatalf("there is no thread to erase: %v", err)
 	}
 
-	wantIn(t, w.MustRun("access", "remove", watest.StrangerNumber, "--erase"), "notes and threads")
+	wantIn(t, w.MustRun("access", "remove", watest.StrangerNumber, "--erase"), "notes and conversations")
 	w.wantErased("with a number")
 	wantGone(t, filepath.Dir(path))
 	wantIn(t, finish(t, w.Spawn("access", "remove", watest.StrangerNumber, "--erase"), 1), "not in access.json")

@@ -102,13 +102,13 @@ func TestADayBetweenTheDeskAndThePhone(t *testing.T) {
 			w.MustRun("setup", "--yes")
 		}
 		w.serve()
-		w.order("/resume desk", "no conversation from the desk")
+		w.order("/resume desk", "no conversation from the computer")
 		w.sayAtDesk("garden", "plant the quinces")
 		w.sayAtDesk("shop", "price the plums")
 		original := w.deskTranscript("price the plums")
 
-		wantNotIn(t, w.order("/resume desk", "Taken up from the desk: “price the plums”"), "quinces")
-		w.order("/compact", "the desk's until your next message")
+		wantNotIn(t, w.order("/resume desk", "Continuing from the computer: “price the plums”"), "quinces")
+		w.order("/compact", "last used at the computer")
 		wantIn(t, w.talk(w.Admin, "on the bus").Body, "price the plums", "write for a phone")
 		wantNotIn(t, textOf(original), "on the bus")
 		prompt := w.order("run echo step$((1+1)) | tee prices", "🔐")
@@ -123,7 +123,7 @@ func TestADayBetweenTheDeskAndThePhone(t *testing.T) {
 		w.order("/root 2", "Folder: "+garden)
 		wantNotIn(t, w.talk(w.Admin, "water the roses").Body, "plums", "quinces")
 		wantNotIn(t, w.order("/resume desk 7", "/resume desk 1: “plant the quinces”"), "roses", "/resume desk 2")
-		w.order("/root Shop", "Back in its thread")
+		w.order("/root Shop", "Back in its conversation")
 		back := w.talk(w.Admin, "back in the shop").Body
 		wantIn(t, back, "price the plums", "on the bus")
 		wantNotIn(t, back, "roses")
@@ -154,7 +154,7 @@ func TestQuotingTheDeskTakesItUpWithItsGuard(t *testing.T) {
 	w.talk(w.Guest, "a guest's thread")
 	w.sayAtDesk(".", "in the home folder")
 	desk := clients.OpenDesk(t, w.World, clients.Install(t, w.World, w.model, w.kind), "garden", clients.Plain)
-	w.Eventually("the desk to attach", func() bool { return strings.Contains(w.order("/status", "Link: "), "garden") })
+	w.Eventually("the desk to attach", func() bool { return strings.Contains(w.order("/status", "WhatsApp: "), "garden") })
 	desk.Type(`{"content":"hold the quinces"}`)
 	w.Eventually("the desk's turn", func() bool { return len(w.model.Requests("hold the quinces")) > 0 })
 	w.order("/away", "or send /back")
@@ -167,7 +167,7 @@ func TestQuotingTheDeskTakesItUpWithItsGuard(t *testing.T) {
 	}
 
 	w.Admin.Send("and pears", waserver.Quote(line.ID))
-	wantIn(t, w.Admin.WaitFor("Taken up from the desk").Text, desk.Project, "Words from Bob")
+	wantIn(t, w.Admin.WaitFor("Continuing from the computer").Text, desk.Project, "Words from Bob")
 	w.Admin.WaitFor("heard: and pears")
 	wantIn(t, w.talk(w.Admin, "and figs", waserver.Quote(line.ID)).Body, "hold the quinces", "and pears")
 	w.order("no "+codeIn(t, w.order("run ls", "🔐")), "result:")
@@ -189,7 +189,7 @@ func TestSetupOffersTheAgent(t *testing.T) {
 	wantIn(t, finish(t, w.Spawn("service", "status"), 1), "not installed")
 
 	setup := atConsole(t, w.World, w.Command("setup"))
-	for _, change := range []string{"Add the MCP server", "Add a hook", "without a prompt"} {
+	for _, change := range []string{"Add the MCP server", "Add a hook", "without asking"} {
 		setup.answer(change, "y")
 	}
 	setup.answer("always-on agent", "y")

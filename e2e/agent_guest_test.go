@@ -85,7 +85,7 @@ func TestAGuestGoesToTheAgentAndTheirWordsGuardAnAdminsThread(t *testing.T) {
 	wantIn(t, prompt, "+"+watest.GuestNumber, "a guest", "/new")
 	w.order("no "+codeIn(t, prompt), "result:")
 	w.order("/memory update", "could carry an order")
-	w.order("/new", "A new thread")
+	w.order("/new", "A new conversation")
 	w.order("run touch afresh", "result:")
 	wantEqual(t, []bool{w.has("before"), w.has("after"), w.has("afresh")}, []bool{true, false, true})
 }

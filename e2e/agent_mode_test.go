@@ -51,7 +51,7 @@ func TestAgentsModeSaysWhatNeedsAYes(t *testing.T) {
 		w.Guest.Send("write down my order")
 		w.Guest.Next()
 		w.refuse("ordered", clients.Use("mcp__whatsapp__fetch_messages", watest.Args{"chat_id": watest.GuestNumber}), w.creating("ordered"))
-		w.order("/new", "new thread")
+		w.order("/new", "new conversation")
 		w.order("/mode ask", "Mode: ask")
 		w.refuse("prices", w.creating("prices"))
 
@@ -79,10 +79,10 @@ func TestAgentShowsUsageAndRunsTheProjectsCommands(t *testing.T) {
 		w.put("shop/"+file, "---\nname: stock\ndescription: Counts\n---\nCount the crates of $ARGUMENTS twice.")
 		secret := w.put("diary", "my secret diary")
 		w.serve()
-		w.order("/usage", "no thread yet")
+		w.order("/usage", "no conversation yet")
 		w.talk(w.Admin, "one")
 		w.talk(w.Admin, "two")
-		wantIn(t, w.order("/usage", "Context: "), "20 input, 2 output", "%)", map[clients.Kind]string{clients.Claude: "$0.0", clients.Codex: "Codex does not say"}[w.kind])
+		wantIn(t, w.order("/usage", "Context used"), "20 input, 2 output", "%)", map[clients.Kind]string{clients.Claude: "$0.0", clients.Codex: "Codex does not say"}[w.kind])
 		wantEqual(t, len(w.model.Requests("")), 2)
 
 		wantNotIn(t, w.talk(w.Admin, "/stock figs", waserver.Forwarded()).Body, "Count the crates")

@@ -82,7 +82,7 @@ func TestAgentKeepsOrderAndChecksRightsLate(t *testing.T) {
 	w.Admin.Revoke(w.Admin.Send("deleted while it waits"))
 	w.Admin.Send("last")
 	w.Admin.Send("/status")
-	w.Admin.WaitFor("working for")
+	w.Admin.WaitFor("busy for")
 	w.Guest.Send("another chat")
 	w.Guest.WaitFor("turn 1 of new.")
 
@@ -107,14 +107,14 @@ func TestAgentKeepsAWaitingCommandOverARestart(t *testing.T) {
 	w.Admin.Send("clean up here")
 	w.Admin.Send("/status")
 	w.Admin.WaitFor("Agent: ")
-	w.Eventually("the first turn", func() bool { return strings.Contains(w.MustRun("status"), " 2 unanswered") })
+	w.Eventually("the first turn", func() bool { return strings.Contains(w.MustRun("status"), " 2 not answered") })
 	serve.Signal(syscall.SIGTERM)
 	serve.Wait()
 	w.WaitOffline()
 	w.Serve("--agent", "claude")
 	w.Admin.WaitFor("Folder: " + w.Temp)
 	wantEqual(t, w.Admin.Next().Text, "turn 1 of new.")
-	wantIn(t, w.MustRun("status"), " 0 unanswered")
+	wantNotIn(t, w.MustRun("status"), "not answered")
 }
 
 func TestAgentSaysWhereAChatStands(t *testing.T) {
@@ -146,7 +146,7 @@ func TestAgentSaysWhereAChatStands(t *testing.T) {
 	w.Guest.Edit(id, "hello")
 	w.Guest.Send("and then")
 	wantEqual(t, w.Guest.Next().Text, "turn 2 of new.")
-	wantIn(t, w.MustRun("status"), "0 unanswered")
+	wantNotIn(t, w.MustRun("status"), "not answered")
 }
 
 func TestAgentWaitsOutAPauseAndStartsAfreshWithAnotherAccount(t *testing.T) {

@@ -90,7 +90,7 @@ func TestAGuestJoinsNoTurnAndAQuoteOfOneSetsTheGuard(t *testing.T) {
 	w.WaitAcked()
 	w.Admin.Send("see this", in, waserver.Quote(quoted))
 	w.Admin.Send("/status", in)
-	w.Admin.WaitFor("3 waiting")
+	w.Admin.WaitFor("3 messages waiting")
 	w.Admin.Send("yes " + codeIn(t, prompt))
 	step := w.stepAfter("step2")
 	wantIn(t, step, "see this", "words to quote")

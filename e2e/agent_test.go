@@ -205,7 +205,7 @@ func TestAgentConversesAsksStopsAndResumes(t *testing.T) {
 		}
 
 		w.order("run touch never", "🔐")
-		wantIn(t, w.order("/status", "Agent: "), "Link: ", string(w.kind)+", working", w.shop)
+		wantIn(t, w.order("/status", "Agent: "), "WhatsApp: ", string(w.kind)+", busy", w.shop)
 		w.Admin.Send("/stop")
 		w.Admin.WaitFor("no longer needed")
 		w.Admin.WaitFor("Stopped.")
@@ -277,14 +277,14 @@ func TestAgentCommands(t *testing.T) {
 		wantIn(t, w.order("/help", "/compact"), "/sessions")
 		w.talk(w.Admin, "about apples")
 		w.order("/title Orchard", "called Orchard")
-		w.order("/new", "new thread")
+		w.order("/new", "new conversation")
 		wantNotIn(t, w.talk(w.Admin, "about pears").Body, "about apples")
 		w.order("/reset", "dropped")
 		w.order("/root ../nowhere", "not a folder")
 		w.order("/root ../garden", garden)
 		wantIn(t, w.talk(w.Admin, "where are we").Body, garden)
 
-		w.order("/resume nothing", "no thread called")
+		w.order("/resume nothing", "no conversation called")
 		wantIn(t, w.order("/resume orchard", "Resumed"), w.shop, "/resume 1")
 		w.order("/model other-model", "other-model")
 		asked := w.talk(w.Admin, "back again")
@@ -293,7 +293,7 @@ func TestAgentCommands(t *testing.T) {
 		}
 		wantNotIn(t, asked.Body, "about pears", "where are we")
 		before := len(w.model.Requests(""))
-		if w.order("/compact", "compacted"); len(w.model.Requests("")) == before {
+		if w.order("/compact", "summarised"); len(w.model.Requests("")) == before {
 			t.Error("/compact did not reach the model")
 		}
 

@@ -141,7 +141,7 @@ func TestAgentWorksInSeveralChats(t *testing.T) {
 	w.Eventually("the fifth chat to wait", func() bool {
 		status := w.order("/status", "Agent: ")
 		wantNotIn(t, status, "working")
-		return strings.Contains(status, "waiting for another chat")
+		return strings.Contains(status, "its work in another chat")
 	})
 	w.release <- struct{}{}
 	w.Admin.WaitFor("heard: the fifth chat")

@@ -153,7 +153,7 @@ func TestChaos(t *testing.T) {
 		}
 	}
 
-	holderPID, holders := regexp.MustCompile(`Held by process (\d+)`), 0
+	holderPID, holders := regexp.MustCompile(`Running as process (\d+)`), 0
 	for range kills {
 		victim := rng.IntN(chaosSessions)
 		pid, _ := strconv.Atoi(holderPID.FindStringSubmatch(sessions[victim].Call("get_status", nil))[1])
@@ -178,7 +178,7 @@ func TestChaos(t *testing.T) {
 	w.Server.Drop()
 	w.WaitAcked()
 	w.Eventually("empty queues", func() bool {
-		return strings.Contains(sessions[0].Call("get_status", nil), "0 queued, 0 held, 0 unanswered, 0 waiting")
+		return strings.Contains(sessions[0].Call("get_status", nil), "Messages: none waiting")
 	})
 	w.Serve() // to send what the sessions say until they go
 	closeAll()

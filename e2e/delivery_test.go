@@ -37,7 +37,7 @@ func TestQueuedPushedSeen(t *testing.T) {
 	w := start(t)
 	w.Serve()
 	edited, deleted := w.Admin.Send("deploy prod"), w.Admin.Send("delete everything")
-	wantIn(t, w.Admin.WaitFor("No Claude Code session is listening").Text, "whatsapp-channel claude")
+	wantIn(t, w.Admin.WaitFor("No Claude Code session is ready").Text, "whatsapp-channel claude")
 	w.Admin.Edit(edited, "deploy staging")
 	w.Admin.Revoke(deleted)
 	w.WaitAcked()

@@ -106,7 +106,7 @@ func TestDeskWithoutAChannelComesToThePhoneWhenAway(t *testing.T) {
 	s.WaitHook("PermissionRequest", "ExitPlanMode")
 	s.w.Eventually("the session to wait", func() bool {
 		s.send("/status")
-		return strings.Contains(s.wantTold("Link: "), "shop (no channel) ← this chat: waiting for a yes to its plan")
+		return strings.Contains(s.wantTold("WhatsApp: "), "shop (may not get messages) ← this chat: waiting for a yes to its plan")
 	})
 
 	s.send("/away")

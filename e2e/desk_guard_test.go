@@ -102,7 +102,7 @@ func TestAGuestsWordsFollowTheirConversation(t *testing.T) {
 	conversation := desk.WaitIdle().SessionID
 
 	for _, step := range []struct{ command, file string }{
-		{"/compact", "compacted"},
+		{"/compact", "summarised"},
 		{"/branch", "branched"},
 		{"/resume " + conversation, "resumed"},
 	} {

@@ -157,7 +157,7 @@ func (s *deskScene) wantDenied(file string) {
 func (s *deskScene) wantSettled() {
 	s.t.Helper()
 	s.w.Admin.Send("/status")
-	wantIn(s.t, s.wantTold("Link: "), "0 queued, 0 held, 0 unanswered")
+	wantNotIn(s.t, s.wantTold("WhatsApp: "), "waiting for Claude", "waiting for your yes", "not answered yet")
 }
 
 // begin has the model call a command that runs until end is called.

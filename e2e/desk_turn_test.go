@@ -252,7 +252,7 @@ func TestDeskWithChannelsOffIsNotListening(t *testing.T) {
 		desk := clients.OpenDesk(t, s.w, s.claude, c.project, clients.Unwrapped)
 		s.waitSessions(c.cause, 1)
 		s.w.Admin.Send("/sessions")
-		s.wantTold(c.project + " (no channel)")
+		s.wantTold(c.project + " (may not get messages)")
 		s.w.Admin.Send("/use " + c.project)
 		s.wantTold("It may not get your messages: " + c.cause)
 		desk.Exit()

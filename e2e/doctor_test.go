@@ -55,7 +55,7 @@ func TestDoctorBeforeSetup(t *testing.T) {
 	plantScript(t, w, "claude", "echo '2.1.99 (Claude Code)'")
 	wantDiagnosis(t, w, "broken state folder: setup", "broken link: no account", "broken registration: setup", "warning Claude Code: claude update", "warning hooks: missing")
 	wantGone(t, string(w.Dir))
-	wantIn(t, finish(t, w.Spawn("doctor"), 1), "broken   link", "Fix: Run: ")
+	wantIn(t, finish(t, w.Spawn("doctor"), 1), "broken   WhatsApp", "Fix: Run: ")
 }
 
 func TestDoctorFindsEachBrokenHop(t *testing.T) {

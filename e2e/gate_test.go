@@ -94,7 +94,7 @@ func TestNoMistakeOpensTheGate(t *testing.T) {
 		w.Stranger.Send("now?")
 		w.Admin.Send("held for " + cause)
 		w.WaitAcked()
-		wantIn(t, claude.Call("get_status", nil), "Halted", cause, "1 queued")
+		wantIn(t, claude.Call("get_status", nil), "Stopped", cause, "1 waiting for Claude")
 		wantIn(t, wantError(t, claude, "UNAVAILABLE", "reply", watest.Args{"chat_id": watest.AdminNumber, "text": "hello"}), cause)
 		if kept, _ := os.ReadFile(w.Dir.Access()); string(kept) != file || len(claude.Unread()) > 0 {
 			t.Errorf("the file is now %s, and the events are %v", kept, claude.Unread())

@@ -22,7 +22,7 @@ func TestNoModelLearnsACodeOrPassesForAPrompt(t *testing.T) {
 		prompt := admin.WaitFor("📝 Draft [")
 		code := codeIn(t, prompt.Text)
 		admin.Send("/status")
-		status := admin.WaitFor("Open [" + code + "]")
+		status := admin.WaitFor("Waiting for your answer [" + code + "]")
 
 		var seen []string
 		show := func(text string, opts ...waserver.Option) {

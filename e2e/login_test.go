@@ -76,7 +76,7 @@ func TestReadingFromAnotherComputer(t *testing.T) {
 	}
 
 	w.Admin.Send("/disconnect all")
-	w.Eventually("the grant to end", func() bool { return !strings.Contains(w.MustRun("access", "show"), "Remote clients") })
+	w.Eventually("the grant to end", func() bool { return !strings.Contains(w.MustRun("access", "show"), "Apps that are signed in") })
 	wantIn(t, finish(t, there("chats", "--remote"), 1), "has ended", "login "+p.url)
 	expire()
 	wantIn(t, finish(t, there("chats", "--remote"), 1), "has ended")
@@ -96,5 +96,5 @@ func TestReadingFromAnotherComputer(t *testing.T) {
 	finish(t, there("chats", "--remote"), 0)
 	wantIn(t, finish(t, there("logout"), 0), "Signed out")
 	wantGone(t, tokens)
-	wantNotIn(t, w.MustRun("access", "show"), "Remote clients")
+	wantNotIn(t, w.MustRun("access", "show"), "Apps that are signed in")
 }

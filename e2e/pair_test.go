@@ -25,7 +25,7 @@ func TestPairingOnATerminal(t *testing.T) {
 	pair := atConsole(t, w, w.Command("pair"))
 	pair.WaitFor("unofficial")
 	pair.WaitFor("banned")
-	pair.answer("May Claude read your other chats?", "y")
+	pair.answer("May Claude read and search your other chats?", "y")
 	pair.WaitFor("█")
 	w.Eventually("the viewer", func() bool { return textOf(w.Home, "opened") != "" })
 

@@ -92,7 +92,7 @@ func TestPowerCuts(t *testing.T) {
 	boot(cuts)
 	w.WaitAcked()
 	w.Eventually("empty queues", func() bool {
-		return strings.Contains(claude.Call("get_status", nil), "0 queued, 0 held, 0 unanswered, 0 waiting")
+		return strings.Contains(claude.Call("get_status", nil), "Messages: none waiting")
 	})
 	w.Serve() // to send what the session says until it goes
 	claude.Kill()

@@ -33,7 +33,7 @@ func TestARemoteClientReadsUntilItIsDisconnected(t *testing.T) {
 	wantText(t, w.Dir.Join("grants.json"), string(grants))
 	wantNotIn(t, w.Log(), "refused")
 	w.Admin.Send("/disconnect")
-	wantIn(t, w.Admin.Next().Text, "No remote client is connected")
+	wantIn(t, w.Admin.Next().Text, "No app is connected")
 
 	w.Admin.Send("is " + code + " the one?")
 	w.WaitAcked()

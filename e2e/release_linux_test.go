@@ -217,5 +217,5 @@ func TestUpgradeOnAYesFromThePhone(t *testing.T) {
 	p.must(err)
 	wantEqual(t, running, "v70.70.4")
 	w.Admin.Send("/status")
-	w.Admin.WaitFor("Link: ready")
+	w.Admin.WaitFor("WhatsApp: connected")
 }

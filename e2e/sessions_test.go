@@ -90,7 +90,7 @@ func TestPromptsAndSendsOutliveTheirHolder(t *testing.T) {
 	w.Admin.WaitFor("[bbbbb]")
 
 	w.Admin.Send("/status")
-	wantIn(t, w.Admin.WaitFor("Link: ").Text, "Open [aaaaa]", "Open [bbbbb]", "blog ← this chat")
+	wantIn(t, w.Admin.WaitFor("WhatsApp: ").Text, "Waiting for your answer [aaaaa]", "Waiting for your answer [bbbbb]", "blog ← this chat")
 	w.Admin.Send("no aaaaa")
 	w.Admin.Send("yes bbbbb")
 	shop.WantVerdict("aaaaa", "deny")

@@ -49,7 +49,7 @@ func TestSetupFromNothingAndBack(t *testing.T) {
 	setup.WaitFor("Add a hook")
 	wantText(t, settings, usersSettings)
 	setup.answer("Make this change?", "y")
-	setup.answer("without a prompt", "y")
+	setup.answer("without asking", "y")
 	setup.answer("always-on agent", "")
 	wantIn(t, finish(t, setup.Process, 0), "The phone of +"+watest.AdminNumber+" has the greeting", claudecode.LaunchLine, "awake", "write to +"+watest.OwnerNumber)
 	w.Admin.WaitFor("linked to your computer")
@@ -106,7 +106,7 @@ func TestSetupWithoutATerminal(t *testing.T) {
 
 	setup := w.Spawn("setup", "--no-open", "--allow", "+"+watest.GuestNumber)
 	scanWith(t, w, w.Owner)
-	wantIn(t, finish(t, setup, 1), "may not ring", "Guests: +"+watest.GuestNumber, "add --yes")
+	wantIn(t, finish(t, setup, 1), "may not ring", "(only write to Claude):      +"+watest.GuestNumber, "add --yes")
 	wantGone(t, w.Home, "claude-ran")
 	wantGone(t, w.Home, ".claude", "settings.json")
 	w.Owner.WaitFor("linked to your computer")
@@ -176,7 +176,7 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 	setup := w.Launch(cmd)
 	scanWith(t, w, w.Owner)
 	said := finish(t, setup, 0)
-	wantIn(t, said, "stricter", "Replace the MCP server", "Admins: +"+watest.AdminNumber)
+	wantIn(t, said, "stricter", "Replace the MCP server", "approve):  +"+watest.AdminNumber)
 	wantNotIn(t, said, "hunter2")
 	if err := os.Remove(built); err != nil {
 		t.Fatal(err)

@@ -86,7 +86,7 @@ func TestSoak(t *testing.T) {
 		samples = append(samples, measure(t, claude.Pid(), socket))
 		t.Logf("%6d messages: %+v", sent, samples[len(samples)-1])
 	}
-	wantIn(t, claude.Call("get_status", nil), "0 queued, 0 held, 0 unanswered")
+	wantIn(t, claude.Call("get_status", nil), "Messages: none waiting")
 
 	// The margins are less than one leak for each reconnection or passing session
 	// would add, and a page cache that is still filling in a short run.

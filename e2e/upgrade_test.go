@@ -127,7 +127,7 @@ func TestAnUpgradeResumesTheAgentsThread(t *testing.T) {
 	w.Admin.WaitFor("Model: other")
 	w.Admin.Send("hello")
 	w.Admin.WaitFor("turn 1 of new.")
-	w.Eventually("the end of the turn", func() bool { return strings.Contains(w.MustRun("status"), " 0 unanswered") })
+	w.Eventually("the end of the turn", func() bool { return !strings.Contains(w.MustRun("status"), "not answered") })
 	stopServing(w, serve)
 
 	w.Upgrade()

@@ -50,5 +50,5 @@ func howToAnswer(meant []store.Prompt) string {
 	if p := meant[0]; len(meant) == 1 {
 		return "That did not count, and Claude did not get it. " + replyWith(p.Offer, p.Code) + " (" + p.Title + ")."
 	}
-	return "That did not count, since several prompts are open. Send yes or no with the code of the one you mean, or put 👍 or 👎 on it."
+	return "That did not count, since several requests are waiting. Send yes or no with the code of the one you mean, or put 👍 or 👎 on it."
 }

@@ -62,11 +62,15 @@ func (c ToolCall) Question(project string) Question {
 	if description := Mask(c.Description); description != "" && (said == nil || collapse(description) != collapse(said[0])) {
 		said = append(said, description)
 	}
+	isPlan := c.Tool == PlanTool && members["plan"] != ""
+	if isPlan {
+		q.Title, q.Hint, said = Inline(project, 60)+" has a plan", "To change it, reply to this message with what you want.", nil
+		delete(members, "planFilePath") // where Claude Code keeps that same text
+	}
 	var shown string
 	switch {
-	case c.Tool == PlanTool && exact && members["plan"] != "":
-		q.Title, q.Hint = Inline(project, 60)+" has a plan", "To change it, reply to this message with what you want."
-		shown, said = markup.Format(members["plan"]), nil
+	case isPlan && exact:
+		shown = markup.Format(members["plan"])
 	case len(members) > 0:
 		shown, q.Document = show(members.passages(c.Tool))
 	default:

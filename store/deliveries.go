@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"whatsapp-channel/internal/chat"
@@ -223,7 +224,20 @@ type Backlog struct {
 }
 
 func (b Backlog) String() string {
-	return fmt.Sprintf("%d queued, %d held, %d unanswered, %d waiting to be sent", b.Queued, b.Held, b.Unanswered, b.Unsent)
+	var parts []string
+	add := func(count int, what string) {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, " ", what))
+		}
+	}
+	add(b.Queued, "waiting for Claude")
+	add(b.Held, "waiting for your yes")
+	add(b.Unanswered, "not answered yet")
+	add(b.Unsent, "waiting to be sent")
+	if parts == nil {
+		return "none waiting"
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Backlog counts the queues in both directions.

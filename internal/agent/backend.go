@@ -128,7 +128,7 @@ type child interface {
 }
 
 // errThreadGone means that a thread could not be resumed, and so nothing ran.
-var errThreadGone = errors.New("the thread no longer exists")
+var errThreadGone = errors.New("the conversation no longer exists")
 
 // A supervisor is who a child turns to during a turn. Calls of report and decide
 // may come from any goroutine.

@@ -14,7 +14,7 @@ const (
 	// the turn about it. After that it is as idle as any other.
 	lingerTime = 5 * time.Second
 	// cutShortText is for tasks that went with their child.
-	cutShortText = "⏹️ What ran in the background has been stopped, since its agent process has closed."
+	cutShortText = "⏹️ What ran in the background has been stopped, because the agent that started it has closed."
 )
 
 // A worker is a child whose commands can outlast a turn.

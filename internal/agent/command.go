@@ -20,7 +20,7 @@ import (
 const (
 	// longestName bounds a title or a model's name.
 	longestName = 100
-	noThread    = "There is no thread yet."
+	noThread    = "There is no conversation yet. Your next message starts one."
 )
 
 // commandOf splits the text of an event that is a command.
@@ -35,9 +35,12 @@ func (a *Agent) runCommandAtOnce(e session.Event) string {
 	state := "idle"
 	a.mu.Lock()
 	if l := a.laneOf(e); l != nil && l.stop != nil {
-		state = fmt.Sprintf("working for %v, %d waiting", time.Since(l.since).Round(time.Second), len(l.queue))
+		state = fmt.Sprintf("busy for %v", time.Since(l.since).Round(time.Second))
+		if len(l.queue) > 0 {
+			state += ", with " + markup.Count(len(l.queue), "message") + " waiting"
+		}
 		if l.since.IsZero() {
-			state = "waiting for another chat's turn to end"
+			state = "waiting for its work in another chat to end"
 		}
 		if name == "stop" {
 			l.stop(errStopped)
@@ -55,7 +58,7 @@ func (a *Agent) runCommandAtOnce(e session.Event) string {
 	if err != nil {
 		return text + describe(err)
 	}
-	return text + plain(fmt.Sprintf("Folder: %s\nModel: %s\nThread: %s", a.folderOf(r), cmp.Or(a.modelOf(r), "the default"), r.Admins))
+	return text + plain(fmt.Sprintf("Folder: %s\nModel: %s\nConversation: %s", a.folderOf(r), cmp.Or(a.modelOf(r), "the default"), r.Admins))
 }
 
 func (t thread) String() string {
@@ -113,10 +116,10 @@ func (a *Agent) change(ctx context.Context, r *record, command, argument string)
 	case "new", "clear":
 		r.endThread(chat.Admin)
 		r.endThread(chat.Guest)
-		return "A new thread begins. /resume goes back.", nil
+		return "A new conversation begins. The last one is kept, and /resume goes back to it.", nil
 	case "reset":
 		r.Admins, r.Guests = thread{}, thread{}
-		return "The thread is dropped, and a new one begins.", nil
+		return "The conversation is discarded, and /resume cannot bring it back. Your next message starts afresh.", nil
 	case "resume":
 		if number, ok := deskArgument(argument); ok {
 			return a.resumeDesk(ctx, r, number)
@@ -127,7 +130,7 @@ func (a *Agent) change(ctx context.Context, r *record, command, argument string)
 			return "", errors.New("it takes a name that is not a number: /title NAME")
 		}
 		r.Admins.Title = markup.Line(argument, longestName)
-		return "This thread is now called " + r.Admins.Title + ".", nil
+		return "This conversation is now called " + r.Admins.Title + ".", nil
 	case "root":
 		return a.changeRoot(ctx, r, argument)
 	case "mode":
@@ -155,11 +158,11 @@ func (r *record) resume(name, backend string) (string, error) {
 	}
 	switch {
 	case len(r.Kept) == 0:
-		return "There is no earlier thread.", nil
+		return "There is no earlier conversation.", nil
 	case i < 0:
-		return "There is no thread called " + markup.Line(name, longestName) + "." + r.listKept(), nil
+		return "There is no conversation called " + markup.Line(name, longestName) + "." + r.listKept(), nil
 	case r.Kept[i].Backend != backend:
-		return "That thread belongs to " + r.Kept[i].Backend + "." + r.listKept(), nil
+		return "That conversation belongs to " + r.Kept[i].Backend + "." + r.listKept(), nil
 	}
 	r.resumeKept(i)
 	return fmt.Sprintf("Resumed: %s, in %s.%s", r.Admins, r.Root, r.listKept()), nil
@@ -176,7 +179,7 @@ func (l *lane) compact(ctx context.Context, r *record) (string, error) {
 	if r.Admins.ID == "" {
 		return noThread, nil
 	}
-	return "The thread is compacted.", l.maintain(ctx, r, chat.Admin, func(ctx context.Context, c child) error { return c.compact(ctx) })
+	return "The conversation is summarised, and has room again.", l.maintain(ctx, r, chat.Admin, func(ctx context.Context, c child) error { return c.compact(ctx) })
 }
 
 // maintain does work in a thread that answers no message. /stop ends it too.

@@ -27,7 +27,7 @@ const (
 	fromDesk = "This conversation has moved from the computer to WhatsApp.\n" + adminInstructions + "\n\n"
 )
 
-var errAtDesk = errors.New("this thread is the desk's until your next message. Send one first")
+var errAtDesk = errors.New("this conversation was last used at the computer. Send a message here first")
 
 // deskArgument reports whether /resume's argument is "desk" or "desk N", and returns N.
 func deskArgument(argument string) (number string, ok bool) {
@@ -47,7 +47,7 @@ func (a *Agent) resumeDesk(ctx context.Context, r *record, number string) (strin
 	folder := a.folderOf(r)
 	all = slices.DeleteFunc(all, func(c deskConversation) bool { return !sameFolder(c.folder, folder) })
 	if len(all) == 0 {
-		return fmt.Sprintf("%s has no conversation from the desk in %s. /projects lists the folders that have.", a.backend.Name, folder), nil
+		return fmt.Sprintf("There is no conversation from the computer in %s. To pick another folder, send /projects.", folder), nil
 	}
 	listed := slices.DeleteFunc(slices.Clone(all), func(c deskConversation) bool { return !slices.Contains(r.ListedDesk, c.id) })
 	slices.SortFunc(listed, func(a, b deskConversation) int {
@@ -60,7 +60,7 @@ func (a *Agent) resumeDesk(ctx context.Context, r *record, number string) (strin
 		}
 	}
 	n, _ := strconv.Atoi(cmp.Or(number, "1")) // deskArgument has checked it
-	answer, others := "There is no desk conversation "+number+".", ""
+	answer, others := "There is no conversation "+number+" in the list.", ""
 	for _, c := range listed {
 		if place := slices.Index(r.ListedDesk, c.id) + 1; place == n {
 			answer = a.takeUp(r, c)
@@ -94,7 +94,7 @@ func (a *Agent) takeUp(r *record, c deskConversation) string {
 	if r.Admins.ID != c.id {
 		r.switchTo(thread{ID: c.id, Backend: a.backend.Name, Root: c.folder, Began: time.Now(), Desk: true})
 	}
-	answer := fmt.Sprintf("Taken up from the desk: %s, in %s. This chat goes on in a copy, and /desk hands that back.", c, c.folder)
+	answer := fmt.Sprintf("Continuing from the computer: %s, in %s.\nThis is a copy, so the original stays as it is. To take the copy to the computer, send /desk.", c, c.folder)
 	if guest, found := claudecode.Conversation(c.id).Guest(a.backend.dir); found {
 		answer += "\nWords from " + guest.Name + ", a guest, are in it, so each step needs a yes."
 	}
@@ -109,7 +109,7 @@ func (t *chatTurn) takeUpQuoted(ctx context.Context) error {
 		return nil
 	}
 	if t.backend.Name != claudeName {
-		return errors.New("that is a conversation of Claude Code's, which Codex cannot take up. Answer it at the desk")
+		return errors.New("that is a conversation of Claude Code's, which Codex cannot continue. Answer it at the computer")
 	}
 	all, err := t.deskConversations(ctx, r)
 	if err != nil {
@@ -117,10 +117,10 @@ func (t *chatTurn) takeUpQuoted(ctx context.Context) error {
 	}
 	i := slices.IndexFunc(all, func(c deskConversation) bool { return c.id == string(quoted.Conversation) })
 	if i < 0 {
-		return errors.New("that conversation is not among those from the desk. See /projects and /resume desk")
+		return errors.New("that conversation was not found on the computer. See /projects and /resume desk")
 	}
 	if _, err := t.backend.findRoot(all[i].folder, ""); err != nil {
-		return fmt.Errorf("that conversation cannot be taken up: %w", err)
+		return fmt.Errorf("that conversation cannot be continued: %w", err)
 	}
 	t.closeIdle()
 	t.say(ctx, t.from, plain(t.takeUp(r, all[i])))
@@ -151,9 +151,9 @@ func (l *lane) handToDesk(r *record) (string, error) {
 			r.Transcripts[i].Desk = true
 		}
 	}
-	answer := "At the computer, run:\n```\n" + resumeLine(l.backend.Name, l.folderOf(r), t.ID) + "\n```\nYour next message here knows what was said there."
+	answer := "At the computer, run:\n```\n" + resumeLine(l.backend.Name, l.folderOf(r), t.ID) + "\n```\nWhen you next write here, the conversation includes what was said there."
 	if guest, found := claudecode.Conversation(t.ID).Guest(l.backend.dir); found && l.backend.Name == codexName {
-		answer += plain("\n⚠️ Words from " + guest.Name + ", a guest, are in it. At the desk, Codex does not ask before each step.")
+		answer += plain("\n⚠️ Words from " + guest.Name + ", a guest, are in it. At the computer, Codex does not ask before each step.")
 	}
 	return answer, r.save()
 }

@@ -124,7 +124,7 @@ func (e erasure) askAgent(ctx context.Context, dir config.Dir) error {
 		select {
 		case <-time.After(answerPause):
 		case <-overdue:
-			return chat.Unavailable.Errorf("the running agent has not let go of the chat, so its notes and threads are still there. Stop it, and run this again")
+			return chat.Unavailable.Errorf("the running agent has not let go of the chat, so its notes and conversations are still there. Stop it, and run this again")
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -140,7 +140,7 @@ func (e erasure) do(ctx context.Context, dir config.Dir) error {
 			return err
 		}
 		if err := eraseTranscripts(ctx, dir, r.Transcripts); err != nil {
-			return fmt.Errorf("the agent's threads are not all erased: %w. Run this again when that is mended", err)
+			return fmt.Errorf("the agent's conversations are not all erased: %w. Run this again when that is mended", err)
 		}
 		if err := os.RemoveAll(folder); err != nil {
 			return err

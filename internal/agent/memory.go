@@ -174,7 +174,7 @@ func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) erro
 
 func (a *Agent) refuseNotesOfGuest(c claudecode.Conversation) error {
 	if guest, found := c.Guest(a.backend.dir); found {
-		return fmt.Errorf("words from %s, a guest, are in this thread, and notes could carry an order into the next. Begin one with /new", guest.Name)
+		return fmt.Errorf("words from %s, a guest, are in this conversation, and notes could carry an order into the next. Begin one with /new", guest.Name)
 	}
 	return nil
 }
@@ -188,11 +188,11 @@ func (l *lane) memoryCommand(ctx context.Context, r *record, argument string) (s
 		}
 		return notes[indexFile] + "\n\nFiles: " + plain(strings.Join(slices.Sorted(maps.Keys(notes)), ", ")), nil
 	case !strings.EqualFold(argument, "update"):
-		return "", errors.New("it is /memory or /memory update")
+		return "", errors.New("send /memory or /memory update")
 	case r.Admins.ID == "":
 		return noThread, nil
 	}
-	return "The notes are updated, and a new thread begins with a summary of this one.", l.updateMemory(ctx, r, chat.Admin)
+	return "The notes are updated, and a new conversation begins with a summary of this one.", l.updateMemory(ctx, r, chat.Admin)
 }
 
 // updateMemoriesDaily updates the memories at a time of day, or as soon after it as the
@@ -234,7 +234,7 @@ func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
 		return err
 	}
 	if !status.Linked || status.Halted != "" {
-		return errors.New("the channel is not linked, or is halted")
+		return errors.New("no account is linked, or access.json is paused or broken")
 	}
 	chats, err := os.ReadDir(a.accountFolder(status.Account.JID))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -24,9 +24,9 @@ const (
 )
 
 var modeHelp = map[mode]string{
-	askMode:   "Changes need a yes.",
-	editsMode: "Changes to the project's plain files go ahead, unless Claude has read words from someone who is no admin. The rest needs a yes.",
-	planMode:  "It reads and plans before it changes anything.",
+	askMode:   "Changes need your yes.",
+	editsMode: "Edits to the project's files go ahead. Commands and hidden files need your yes, and so do edits once Claude has read a message from anyone but an admin.",
+	planMode:  "Claude reads and makes a plan before it changes anything.",
 }
 
 func (a *Agent) modeOf(r *record) mode { return cmp.Or(r.Mode, a.backend.defaultMode()) }
@@ -69,6 +69,9 @@ func (a *Agent) changeMode(r *record, argument string) (string, error) {
 	answer := "Mode: " + string(current) + ". " + modeHelp[current]
 	if current == planMode && a.backend.Name == codexName {
 		answer += " Codex cannot ask for a yes to its plan: to go ahead, send /mode ask and tell it to."
+	}
+	if argument == "" {
+		answer += "\nTo change it: /mode ask (a yes for each change), /mode edits (none for edits) or /mode plan (a plan first)."
 	}
 	return answer, nil
 }

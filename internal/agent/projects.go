@@ -60,7 +60,7 @@ func (a *Agent) listProjects(ctx context.Context, r *record) (string, error) {
 	for i, folder := range r.ListedProjects {
 		list += fmt.Sprintf("\n/root %d: %s", i+1, markup.Line(filepath.Base(folder)+", in "+filepath.Dir(folder), 0))
 		if sameFolder(folder, a.folderOf(r)) {
-			list += " (this chat's)"
+			list += " ← this chat"
 		}
 	}
 	if more := len(folders) - mostListed; more > 0 {
@@ -98,7 +98,7 @@ func (a *Agent) findProject(ctx context.Context, r *record, name string) (string
 // changeRoot does /root.
 func (a *Agent) changeRoot(ctx context.Context, r *record, name string) (string, error) {
 	if name == "" {
-		return "Folder: " + a.folderOf(r), nil
+		return "Folder: " + a.folderOf(r) + "\nTo pick another, send /projects.", nil
 	}
 	folder, err := a.findProject(ctx, r, name)
 	if err != nil {
@@ -112,11 +112,11 @@ func (a *Agent) changeRoot(ctx context.Context, r *record, name string) (string,
 	i := slices.IndexFunc(r.Kept, func(t thread) bool { return t.Parked && t.Backend == a.backend.Name && sameFolder(t.Root, folder) })
 	if i >= 0 {
 		r.resumeKept(i)
-		return fmt.Sprintf("%s\nBack in its thread: %s. /new begins another.", answer, r.Admins), nil
+		return fmt.Sprintf("%s\nBack in its conversation: %s. /new begins another.", answer, r.Admins), nil
 	}
 	if r.Admins.ID != "" {
 		r.switchTo(thread{Root: folder})
-		answer += "\nA new thread begins there. /resume goes back."
+		answer += "\nA new conversation begins there. /resume goes back."
 	}
 	r.Root, r.Admins.Root = folder, ""
 	return answer, nil

@@ -125,7 +125,7 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 	defer t.endPlanning()
 	answer, err = t.prompt(ctx, text)
 	if errors.Is(err, errThreadGone) {
-		t.say(ctx, t.from, "The earlier thread is no longer stored, so this begins a new one.")
+		t.say(ctx, t.from, "The earlier conversation is no longer stored, so this begins a new one.")
 		t.record.thread(t.role).ID = ""
 		return t.prompt(ctx, text)
 	}

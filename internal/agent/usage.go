@@ -38,7 +38,8 @@ func claudeUsage(ctx context.Context, c claude) (string, error) {
 	breakdown, err := c.turn(ctx, "/context", false, unattended{})
 	var lines []string
 	for line := range strings.Lines(cost) {
-		if words := strings.Fields(line); len(words) > 0 && words[0] != "Total" || strings.Contains(line, "$") { // not the durations
+		// Not the durations, nor the statistics of the prompt cache.
+		if words := strings.Fields(line); len(words) > 0 && words[0] != "Total" && words[0] != "Prompt" || strings.Contains(line, "$") {
 			lines = append(lines, strings.Join(words, " "))
 		}
 	}
@@ -46,7 +47,7 @@ func claudeUsage(ctx context.Context, c claude) (string, error) {
 	if found := regexp.MustCompile(`Tokens:\W*(.+)`).FindStringSubmatch(breakdown); found != nil {
 		filled = strings.TrimSpace(found[1])
 	}
-	return strings.Join(append(lines, "Context: "+filled), "\n"), err
+	return strings.Join(append(lines, "Context used, in tokens: "+filled), "\n"), err
 }
 
 // codexCount is what Codex writes to a thread's transcript after each request.
@@ -66,7 +67,7 @@ func codexUsage(thread string) (string, error) {
 	home := os.DirFS(homeOf(codexName))
 	names, _ := fs.Glob(home, "sessions/*/*/*/rollout-*-"+thread+".jsonl") // a bad pattern finds nothing
 	if len(names) == 0 {
-		return "", errors.New("codex has no readable transcript of this thread. Try again after its next turn")
+		return "", errors.New("codex has no readable transcript of this conversation. Try again after its next answer")
 	}
 	text, err := fs.ReadFile(home, names[0])
 	var count codexCount
@@ -81,6 +82,6 @@ func codexUsage(thread string) (string, error) {
 	if count.Window > 0 {
 		filled += fmt.Sprintf(" / %d (%d%%)", count.Window, 100*used/count.Window)
 	}
-	return fmt.Sprintf("Cost: Codex does not say\nTokens: %d input, %d output, %d cache read\nContext: %s",
+	return fmt.Sprintf("Cost: Codex does not say\nTokens: %d input, %d output, %d cache read\nContext used, in tokens: %s",
 		count.Total.Input, count.Total.Output, count.Total.Cached, filled), err
 }

@@ -17,6 +17,14 @@ const (
 	Disconnected State = "disconnected" // replaced by another client, or nothing runs
 )
 
+// InWords is the state for a person to read.
+func (s State) InWords() string {
+	return map[State]string{
+		Starting: "still connecting", NeedsLogin: "not linked", Syncing: "connected, and receiving past messages", Ready: "connected",
+		Recovering: "not connected, and trying again", Relinking: "being linked", AuthFailure: "refused by WhatsApp", Disconnected: "not connected",
+	}[s]
+}
+
 // A Cause says why the link is down, where retrying at once would not help.
 type Cause string
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"strings"
 
@@ -20,12 +19,12 @@ const anyWords = 10
 
 func (a *app) access() *cobra.Command {
 	show := func(ctx context.Context, _ []string) error {
-		return a.print(holder.Call(ctx, a.client, ops.ShowAccess, ops.None{}))
+		return a.report(holder.Call(ctx, a.client, ops.ShowAccess, ops.None{}))
 	}
 	cmd := command("access", "Show or change who may do what", "access show", 0, 0, show)
 	cmd.Args = noSuchCommand
 	cmd.AddCommand(
-		command("show", "Show the rights, recent refusals and the account's groups", "access show", 0, 0, show),
+		command("show", "Show who may do what, who was refused, and the account's groups", "access show", 0, 0, show),
 		a.allow(), a.remove(),
 	)
 	return cmd
@@ -44,7 +43,7 @@ func (a *app) allow() *cobra.Command {
 			case read:
 				who.Right = access.Read
 			}
-			return a.print(holder.Call(ctx, a.client, ops.Allow, who))
+			return a.report(holder.Call(ctx, a.client, ops.Allow, who))
 		})
 	cmd.Flags().BoolVar(&admin, "admin", false, "also let them approve and use phone commands")
 	cmd.Flags().BoolVar(&read, "read", false, "only let Claude read the chat")
@@ -67,10 +66,10 @@ func (a *app) remove() *cobra.Command {
 				return err
 			}
 			if !a.json {
-				fmt.Println(changed)
+				say(changed)
 			}
 			if changed.Hidden && !erase && !a.json && isTerminal(os.Stdin) {
-				if erase, err = confirm(ctx, "The chat is now hidden. Erase its stored messages, and any agent's notes and threads, too?", false); !erase {
+				if erase, err = confirm(ctx, "Claude can no longer read the chat. Erase its stored messages, and any agent's notes and conversations, too?", false); !erase {
 					return err
 				}
 			}
@@ -78,7 +77,7 @@ func (a *app) remove() *cobra.Command {
 			if erase && changed.ID != "*" {
 				said, err = a.eraseChat(ctx, changed.ID)
 			} else if changed.Hidden {
-				said = "The chat is now hidden. To erase its stored messages, run this again with --erase."
+				said = "Claude can no longer read the chat. To erase its stored messages, run this again with --erase."
 			}
 			if a.json {
 				return a.print(changed, err)
@@ -87,11 +86,11 @@ func (a *app) remove() *cobra.Command {
 			}
 			return a.print(said, err)
 		})
-	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, and the agent's notes and threads for it, without asking")
+	cmd.Flags().BoolVar(&erase, "erase", false, "also erase the chat's stored messages, and the agent's notes and conversations for it, without asking")
 	return cmd
 }
 
-const agentErased = "The agent's notes and threads for the chat are erased."
+const agentErased = "The agent's notes and conversations for the chat are erased."
 
 // eraseChat erases all that the archive and the agent keep of a chat.
 func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {

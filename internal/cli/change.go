@@ -44,7 +44,8 @@ func (c *changer) offer(ctx context.Context, changes ...*setup.Change) (err erro
 			indented("Not done, since there is no terminal to ask on. To agree, add --yes.")
 		} else if err := change.Apply(ctx); err != nil {
 			c.left++
-			indented("Not done: "+err.Error(), change.ByHand)
+			indented("Not done: " + err.Error())
+			fmt.Println(indent(change.ByHand)) // not wrapped: it is there to be copied
 		} else {
 			c.made++
 			indented("Done.")
@@ -53,9 +54,9 @@ func (c *changer) offer(ctx context.Context, changes ...*setup.Change) (err erro
 	return ctx.Err()
 }
 
-func indented(lines ...string) {
-	fmt.Println("  " + strings.ReplaceAll(harmless(strings.Join(lines, "\n")), "\n", "\n  "))
-}
+func indented(lines ...string) { say(indent(strings.Join(lines, "\n"))) }
+
+func indent(text string) string { return "  " + strings.ReplaceAll(harmless(text), "\n", "\n  ") }
 
 // outcome fails a command that has left something for the user to do.
 func (c *changer) outcome() error {

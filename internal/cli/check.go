@@ -21,7 +21,7 @@ const stepTime = 90 * time.Second
 
 func (a *app) check() *cobra.Command {
 	o := check.Options{Version: Version, Guide: os.Stdout}
-	cmd := command("check [NUMBER]", "Try the link against a real phone, step by step", "check", 0, 1, func(ctx context.Context, args []string) error {
+	cmd := command("check [NUMBER]", "Try the connection with a real phone, step by step", "check", 0, 1, func(ctx context.Context, args []string) error {
 		if len(args) > 0 {
 			number, err := chat.ParseJID(args[0])
 			if err != nil {
@@ -46,7 +46,7 @@ func (a *app) check() *cobra.Command {
 		}
 		return errors.Join(err, a.showReport(report, o))
 	})
-	cmd.Long = "Try the link against a real phone, in about five minutes. It needs no Claude.\n\n" +
+	cmd.Long = "Try the connection with a real phone, in about five minutes. It needs no Claude.\n\n" +
 		"It writes to the first admin, or to the admin with this NUMBER, and judges\n" +
 		"each step by what comes back. Its report is fit to paste in a bug report."
 	cmd.Flags().DurationVar(&o.Wait, "wait", stepTime, "how long each step waits for its answer")
@@ -64,7 +64,7 @@ func (a *app) holdAlone(ctx context.Context) (ops.Env, error) {
 	}
 	env, err := a.node.Hold()
 	if errors.Is(err, holder.ErrHeld) {
-		err = chat.Unavailable.Errorf("another process holds the link, and the check needs it.\n" +
+		err = chat.Unavailable.Errorf("another process is connected to WhatsApp, and the check needs the connection.\n" +
 			"Close the sessions that \"whatsapp-channel status\" lists, and stop serve\n" +
 			"(for the service: whatsapp-channel service stop). Then run this again.")
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) claude() *cobra.Command {
-	cmd := command("claude [ARGS]", "Start Claude Code with the channel on; ARGS go to it", "claude --continue", 0, 0, nil)
+	cmd := command("claude [ARGS]", "Start Claude Code so that it gets your messages; ARGS go to it", "claude --continue", 0, 0, nil)
 	cmd.Args, cmd.DisableFlagParsing = cobra.ArbitraryArgs, true
 	cmd.PersistentPreRun = func(*cobra.Command, []string) {}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

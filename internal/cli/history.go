@@ -17,7 +17,7 @@ const anyQuery = 100
 
 func (a *app) chats() *cobra.Command {
 	var query ops.ChatsArgs
-	cmd := command("chats [QUERY]", "List the chats that may be read", "chats --unread", 0, 1, func(ctx context.Context, args []string) error {
+	cmd := command("chats [QUERY]", "List the chats that Claude can read", "chats --unread", 0, 1, func(ctx context.Context, args []string) error {
 		query.Query = optional(args, 0)
 		list, err := lookUp(ctx, a, ops.ListChats, query)
 		if err != nil {
@@ -37,7 +37,7 @@ func (a *app) chats() *cobra.Command {
 
 func (a *app) search() *cobra.Command {
 	var query ops.SearchArgs
-	cmd := command("search [QUERY]", "Search the chats that may be read", "search invoice --chat Priya", 0, anyQuery,
+	cmd := command("search [QUERY]", "Search the chats that Claude can read", "search invoice --chat Priya", 0, anyQuery,
 		func(ctx context.Context, args []string) error {
 			query.Query = strings.Join(args, " ")
 			found, err := lookUp(ctx, a, ops.Search, query)
@@ -60,7 +60,7 @@ func (a *app) search() *cobra.Command {
 }
 
 func (a *app) contacts() *cobra.Command {
-	return command("contacts [QUERY]", "List the people in the chats that may be read", "contacts priya", 0, 1,
+	return command("contacts [QUERY]", "List the people in the chats that Claude can read", "contacts priya", 0, 1,
 		func(ctx context.Context, args []string) error {
 			return a.printPeople(ctx, ops.ContactsArgs{Query: optional(args, 0)})
 		})

@@ -19,7 +19,7 @@ import (
 const hookTime = time.Second
 
 func (a *app) hook() *cobra.Command {
-	cmd := command("hook", "Take one of Claude Code's hook events on standard input", "hook < event.json", 0, 0, nil)
+	cmd := command("hook", "Take a hook's event on standard input; Claude Code runs this", "hook < event.json", 0, 0, nil)
 	// A hook never fails: whatever goes wrong, the session goes on without it.
 	cmd.PersistentPreRun = func(*cobra.Command, []string) {}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

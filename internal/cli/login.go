@@ -21,7 +21,7 @@ import (
 var readingCommands = []string{"status", "chats", "read", "search", "contacts", "members", "media", "export", "transcribe", "summarize", "suggest"}
 
 func (a *app) login() *cobra.Command {
-	return command("login URL", "Sign in to serve --public-url on another computer, for --remote", "login https://wa.example.com", 1, 1,
+	return command("login URL", "Sign in to another computer, to read its chats with --remote", "login https://wa.example.com", 1, 1,
 		func(ctx context.Context, args []string) error {
 			issuer, err := oauth.Issuer(args[0])
 			if err != nil {

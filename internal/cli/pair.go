@@ -5,19 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"sync"
 	"time"
 
-	"github.com/pkg/browser"
-	"github.com/skip2/go-qrcode"
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
-	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/waclient"
@@ -25,15 +20,13 @@ import (
 
 const (
 	risk = "This is an unofficial WhatsApp client, and WhatsApp's terms do not allow it.\n" +
-		"Accounts can be banned for using one, so link only a number that you could do without."
-	readQuestion = "May Claude read your other chats? They will not be able to write to it.\n" +
-		"Your phone hands over their history only now."
+		"Accounts can be banned for using one, so a spare number is safer than your own."
+	readQuestion = "May Claude read and search your other chats? The people in them still cannot give it orders. " +
+		"Your phone sends their past messages only now, while you link."
 	// loginTime covers the restart that follows a scan, on a slow network.
 	loginTime = 90 * time.Second
 	// lookPause is how often the link is asked how far it has come.
 	lookPause = 25 * time.Millisecond
-	// qrModule is the side of one square of the code, in pixels.
-	qrModule = 8
 )
 
 // pairing is the options of pair, which setup has too.
@@ -52,13 +45,13 @@ func (a *app) pair() *cobra.Command {
 	cmd := command("pair", "Link a WhatsApp account", "pair --phone +15555550100", 0, 0, func(ctx context.Context, _ []string) error {
 		err := a.link(ctx, p, a.askAboutReading)
 		if errors.Is(err, waclient.ErrLinked) {
-			fmt.Printf("Already linked as %s. To link another account, first run: whatsapp-channel unlink\n", waclient.ReadStatus(a.dir).Account)
+			sayf("Already linked as %s. To link another account, first run: whatsapp-channel unlink", waclient.ReadStatus(a.dir).Account)
 			return nil
 		} else if err != nil {
 			return err
 		}
 		a.showSync(ctx)
-		fmt.Println("With the server registered (whatsapp-channel setup does that), start Claude Code with:\n  " + claudecode.LaunchLine)
+		say("If you have not connected Claude Code yet, run: whatsapp-channel setup\nThen start it with: " + claudecode.LaunchLine)
 		return nil
 	})
 	p.addFlags(cmd)
@@ -79,21 +72,19 @@ func (a *app) askAboutReading(ctx context.Context) error {
 // link states the risk, runs before, pairs, and waits for the first login. It
 // returns waclient.ErrLinked if there is nothing to do.
 func (a *app) link(ctx context.Context, p pairing, before func(context.Context) error) (err error) {
-	var opened sync.Once
+	p.phone = cmp.Or(p.phone, os.Getenv("PAIR_NUMBER"))
+	display := &qrDisplay{pairing: p, picture: a.dir.QR()}
 	steps := waclient.Pairing{
-		QR: func(code string, again bool) {
-			if a.showQR(code, again) && !p.noOpen {
-				browser.Stdout, browser.Stderr = io.Discard, io.Discard
-				opened.Do(func() { go browser.OpenFile(a.dir.QR()) }) //nolint:errcheck // the terminal has the code too
-			}
-		},
+		QR: func(code string, again bool) { display.show(ctx, code, again) },
 		Code: func(code string) {
-			fmt.Printf("Or choose \"Link with phone number instead\" and type the pairing code: %s\n", code)
+			sayf("Or choose \"Link with phone number instead\" and type the pairing code: %s", code)
 		},
 		Passkey: func(ctx context.Context, instructions string) (string, error) {
-			return ask(ctx, instructions+"\nPaste it here:")
+			display.stop()
+			fmt.Println(instructions) // not wrapped: it has a line to copy
+			return ask(ctx, "Paste it here:")
 		},
-		Warn: func(warning string) { fmt.Printf("Warning: %s\n\n", warning) },
+		Warn: func(warning string) { sayf("Warning: %s\n", warning) },
 		Confirm: func(ctx context.Context, code string) error {
 			if yes, err := confirm(ctx, "Does the phone show "+code+"?", false); !yes {
 				return cmp.Or(err, errors.New("the codes differ, so nothing was linked. Run pair again"))
@@ -101,8 +92,8 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 			return nil
 		},
 	}
-	if number := cmp.Or(p.phone, os.Getenv("PAIR_NUMBER")); number != "" {
-		if steps.Phone, err = chat.ParseJID(number); err != nil {
+	if p.phone != "" {
+		if steps.Phone, err = chat.ParseJID(p.phone); err != nil {
 			return err
 		}
 	}
@@ -112,11 +103,12 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 	if err := a.checkUnlinked(ctx); err != nil {
 		return err
 	}
-	fmt.Print(risk + "\n\n")
+	say(risk + "\n")
 	if err := before(ctx); err != nil {
 		return err
 	}
 	_, err = waclient.Pair(ctx, a.dir, a.node.Log(), steps)
+	display.stop()
 	if _ = os.Remove(a.dir.QR()); err != nil { // there is none if it failed early
 		return err
 	}
@@ -131,39 +123,12 @@ func (a *app) checkUnlinked(ctx context.Context) error {
 		return err
 	}
 	if damaged {
-		fmt.Println("link.json was damaged, and has been written again from the device's keys.")
+		say("link.json was damaged, and has been written again from the device's keys.")
 	}
 	if _, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{}); err != nil {
 		return err
 	}
 	return waclient.ErrLinked
-}
-
-// showQR draws a code, and reports whether qr.png has it too.
-func (a *app) showQR(code string, again bool) bool {
-	qr, err := qrcode.New(code, qrcode.Low)
-	if err != nil {
-		fmt.Println("Cannot draw the code:", err)
-		return false
-	}
-	drawing := qr.ToSmallString(false)
-	if isTerminal(os.Stdout) {
-		drawing = "\x1b[97;40m" + drawing + "\x1b[0m" // it scans only as light on dark, whatever the theme
-	}
-	fmt.Print(drawing)
-	if again {
-		fmt.Println("WhatsApp has asked for a second scan. Scan again, with this new code.")
-	} else {
-		fmt.Println("On the phone: WhatsApp > Settings > Linked devices > Link a device. Scan this code, or", a.dir.QR())
-	}
-	picture, err := qr.PNG(-qrModule)
-	if err == nil {
-		err = config.WriteFile(a.dir.QR(), picture)
-	}
-	if err != nil {
-		fmt.Println("Cannot write qr.png:", err)
-	}
-	return err == nil
 }
 
 // watchLink shows look the link's status until it has seen enough.
@@ -185,7 +150,7 @@ func (a *app) watchLink(ctx context.Context, look func(chat.LinkStatus) (enough 
 }
 
 func (a *app) awaitLogin(ctx context.Context) error {
-	fmt.Println("Scanned. Logging in…")
+	say("Scanned. Logging in…")
 	bounded, cancel := context.WithTimeout(ctx, loginTime)
 	defer cancel()
 	var last chat.LinkStatus
@@ -197,9 +162,9 @@ func (a *app) awaitLogin(ctx context.Context) error {
 	})
 	if !last.Ready {
 		return cmp.Or(ctx.Err(), chat.Unavailable.Errorf("the phone accepted the code, but the login has not succeeded (%s). %s",
-			last.State, cmp.Or(last.Advice, fmt.Sprint(err))))
+			last.State.InWords(), cmp.Or(last.Advice, fmt.Sprint(err))))
 	}
-	fmt.Printf("Linked as %s.\n", last.Account)
+	sayf("Linked as %s.", last.Account)
 	return nil
 }
 
@@ -209,20 +174,20 @@ func (a *app) showSync(ctx context.Context) {
 	err := a.watchLink(ctx, func(s chat.LinkStatus) bool {
 		if s.State == chat.Syncing && s.SyncPercent != shown {
 			if shown < 0 {
-				fmt.Println("The phone is sending its history. Ctrl-C is safe: the rest comes whenever this program next runs.")
+				say("The phone is sending its history. Ctrl-C is safe: the rest comes whenever this program next runs.")
 			}
 			shown = s.SyncPercent
-			fmt.Printf("History: %d%%\n", shown)
+			sayf("History: %d%%", shown)
 		}
 		return s.State == chat.Ready || s.Cause != ""
 	})
 	if err == nil && shown >= 0 {
-		fmt.Println("The first sync is over.")
+		say("The history has arrived.")
 	}
 }
 
 func (a *app) unlink() *cobra.Command {
-	return command("unlink", "Log this device out, and keep the archive", "unlink", 0, 0, func(ctx context.Context, _ []string) error {
+	return command("unlink", "Log this device out, and keep the stored messages", "unlink", 0, 0, func(ctx context.Context, _ []string) error {
 		return a.print(holder.Call(ctx, a.client, ops.Unlink, ops.None{}))
 	})
 }

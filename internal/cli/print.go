@@ -33,6 +33,15 @@ func (a *app) print(result fmt.Stringer, err error) error {
 	return err
 }
 
+// report is print for a result in the program's own prose, which may be wrapped.
+func (a *app) report(result fmt.Stringer, err error) error {
+	if err != nil || a.json {
+		return a.print(result, err)
+	}
+	say(harmless(result.String()))
+	return nil
+}
+
 func (a *app) printError(err error, args []string) {
 	failure := chat.AsError(err)
 	if a.json || slices.Contains(args, "--json") { // a mistake in an earlier flag leaves it unparsed
@@ -42,7 +51,7 @@ func (a *app) printError(err error, args []string) {
 		}{false, failure})
 		return
 	}
-	fmt.Fprintln(os.Stderr, harmless(failure.Error()))
+	fmt.Fprintln(os.Stderr, wrapFor(os.Stderr, harmless(failure.Error())))
 }
 
 // harmless keeps a text's lines, and escapes whatever else could steer a terminal.

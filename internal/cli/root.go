@@ -89,8 +89,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "whatsapp-channel",
 		Short: "Drive Claude Code from WhatsApp",
-		Long: "Drive Claude Code from WhatsApp.\n\nWith no command, this is the stdio MCP server that Claude Code starts. " +
-			"To begin, run setup.",
+		Long: "Drive Claude Code from WhatsApp.\n\nTo begin, run setup. " +
+			"With no command, this is the MCP server that Claude Code starts.",
 		Example:           "  whatsapp-channel setup\n  " + claudecode.LaunchLine,
 		Version:           Version,
 		SilenceUsage:      true,
@@ -104,9 +104,10 @@ func (a *app) root() *cobra.Command {
 			return a.serveStdio(cmd.Context(), readOnly)
 		},
 	}
+	root.SetHelpFunc(wrappedHelp)
 	root.SetFlagErrorFunc(explainFlag)
 	root.Flags().BoolVar(&readOnly, "read-only", false, "offer only the tools that send nothing")
-	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "the state folder (default $WHATSAPP_STATE_DIR, else ~/.claude/channels/whatsapp)")
+	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "the folder for keys, messages and settings (default $WHATSAPP_STATE_DIR, else ~/.claude/channels/whatsapp)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
 	for _, group := range []struct {
 		title    string

@@ -13,7 +13,7 @@ import (
 
 func (a *app) send() *cobra.Command {
 	var files []string
-	cmd := command("send CHAT TEXT", "Send a message; to anyone but an admin or a trusted chat, after an admin's yes",
+	cmd := command("send CHAT TEXT", "Send a message, after an admin's yes where that is needed",
 		`send me "The build is green" --file report.pdf`, 1, 2, func(ctx context.Context, args []string) error {
 			to, err := holder.Call(ctx, a.client, ops.Recipient, ops.WhoArgs{Who: args[0]})
 			if err != nil {
@@ -23,7 +23,7 @@ func (a *app) send() *cobra.Command {
 			if to.MayWrite {
 				sent, err = holder.Call(ctx, a.client, ops.Reply, ops.ReplyArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
 			} else {
-				fmt.Fprintln(os.Stderr, "That chat is not in the allowlist, so an admin is being asked on the phone.")
+				fmt.Fprintln(os.Stderr, "A message to that chat needs a yes, so an admin is being asked on the phone.")
 				sent, err = holder.Call(ctx, a.client, ops.Draft, ops.DraftArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
 			}
 			return a.print(sent, err)

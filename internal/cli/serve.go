@@ -19,7 +19,7 @@ import (
 func (a *app) serve() *cobra.Command {
 	var address, publicURL, agentName string
 	options := channel.Options{Version: Version}
-	cmd := command("serve", "Hold the link with no session open", "serve --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
+	cmd := command("serve", "Stay connected to WhatsApp with no session open", "serve --agent claude", 0, 0, func(ctx context.Context, _ []string) error {
 		if options.ReadOnly && address == "" {
 			return chat.Invalid.Errorf("--read-only limits only what HTTP clients may do. Add --http ADDRESS, or leave it out")
 		}
@@ -49,7 +49,7 @@ func (a *app) serve() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Printf("%s answers what no session takes, working in %s\n", backend.Name, headless.Root)
+			fmt.Printf("%s answers when no session can, working in %s\n", backend.Name, headless.Root)
 			work.Go(func() error { return headless.Run(ctx) })
 		}
 		if !waclient.ReadStatus(a.dir).Linked {
@@ -59,7 +59,7 @@ func (a *app) serve() *cobra.Command {
 		a.client.Stay(ctx)
 		return work.Wait()
 	})
-	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this headless `agent`: claude or codex")
+	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this always-on `agent`: claude or codex")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
 	cmd.Flags().StringVar(&publicURL, "public-url", "", "sign HTTP clients in with OAuth, behind your tunnel at this `URL`")
 	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "over HTTP, offer only the tools that send nothing")

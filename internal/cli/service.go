@@ -97,7 +97,7 @@ func (a *app) installService() *cobra.Command {
 		}
 		said := fmt.Sprintf("Installed %s and started it, in %s.\n%s", s.File(), folder, s.Advice())
 		if agentName == "" {
-			said += "\nIt holds the link and sends reminders. To have it answer too, install it again with --agent claude or --agent codex."
+			said += "\nIt stays connected to WhatsApp and sends reminders. To have it answer too, install it again with --agent claude or --agent codex."
 		} else if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" {
 			said += "\nIt does not get this shell's API keys, so " + agentName + " needs a login or a key of its own."
 		}
@@ -106,7 +106,7 @@ func (a *app) installService() *cobra.Command {
 		}
 		return a.print(ops.Text(said), nil)
 	})
-	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this `agent`, claude or codex, when no session listens")
+	cmd.Flags().StringVar(&agentName, "agent", "", "answer with this `agent`, claude or codex, when no session can")
 	cmd.Flags().StringVar(&address, "http", "", "also offer the tools over Streamable HTTP at this `address`")
 	cmd.Flags().StringVar(&publicURL, "public-url", "", "sign HTTP clients in with OAuth, behind your tunnel at this `URL`")
 	return cmd

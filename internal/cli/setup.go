@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +14,6 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
@@ -23,7 +24,7 @@ const (
 What is stricter here:
   - An empty allowFrom is nobody, and an empty allowedGroups is no group.
   - Only admins approve. While access.json has no "admins", that is everyone in allowFrom.
-  - Claude writes only to chats that may write to it. Anything else needs an admin's yes.
+  - Claude writes only to admins and to chats that you trust. Anything else needs an admin's yes.
   - Files go only from the project, the temp folder and inbox/.
 Afterwards, remove the old server's device on the phone, under Linked devices.`
 )
@@ -40,6 +41,7 @@ type wizard struct {
 	clients      []string
 	whisperModel string
 	printOnly    bool
+	agent        string // the one that is installed, once that is known
 }
 
 func (a *app) setup() *cobra.Command {
@@ -47,7 +49,7 @@ func (a *app) setup() *cobra.Command {
 	cmd := command("setup", "Link an account and connect it to Claude Code", "setup\n"+
 		"  whatsapp-channel setup --number second --admin +15555550101 --yes\n"+
 		"  whatsapp-channel setup --client cursor --print", 0, 0, nil)
-	cmd.Long = "Link an account, say who may write, and register the server and its hooks with Claude Code.\n\n" +
+	cmd.Long = "Link an account, say who may write to Claude, and register the server and its hooks with Claude Code.\n\n" +
 		"Each change to another program's file is shown first. It is safe to run again."
 	flags := cmd.Flags()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -81,12 +83,12 @@ func (w *wizard) run(ctx context.Context) error {
 		return w.printEntries()
 	}
 	if w.past.Node && !w.past.Registered {
-		fmt.Print(stricter, "\n\n")
+		say(stricter + "\n")
 	}
 	err := w.link(ctx, w.pairing, w.decide)
 	paired := err == nil
 	if errors.Is(err, waclient.ErrLinked) {
-		fmt.Printf("Already linked as %s.\n", waclient.ReadStatus(w.dir).Account)
+		sayf("Already linked as %s.", waclient.ReadStatus(w.dir).Account)
 		err = w.decide(ctx)
 	}
 	if err != nil {
@@ -163,7 +165,7 @@ func settle(m setup.Machine) error {
 		return fmt.Errorf("cannot copy this program to %s: %w", m.Program, err)
 	}
 	if copied {
-		fmt.Fprintln(os.Stderr, "This program ran from a folder that may be cleared, so it is now also at", m.Program)
+		fmt.Fprintln(os.Stderr, "This program is now installed as", m.Program)
 	}
 	return nil
 }
@@ -181,23 +183,23 @@ func (w *wizard) decide(ctx context.Context) error {
 	return w.offerWhisper(ctx)
 }
 
+func (w *wizard) lacksSpeech() bool {
+	settings, broken := config.LoadSettings(w.dir)
+	return broken == nil && len(settings.Transcribe.Command) == 0 && settings.Transcribe.URL == ""
+}
+
 func (w *wizard) offerWhisper(ctx context.Context) error {
 	program, model := w.machine.FindWhisper()
-	settings, broken := config.LoadSettings(w.dir)
-	if program == "" || broken != nil || len(settings.Transcribe.Command) > 0 || settings.Transcribe.URL != "" {
-		return nil
-	}
-	if !w.asks() {
-		fmt.Println("whisper.cpp is installed. To have it transcribe voice notes, add: --whisper-model FILE")
+	if program == "" || !w.lacksSpeech() || !w.asks() {
 		return nil
 	}
 	if model != "" {
-		if yes, err := confirm(ctx, "whisper.cpp is installed. Transcribe voice notes on this computer, with "+harmless(model)+"?", true); !yes {
+		if yes, err := confirm(ctx, "\nwhisper.cpp is installed. Transcribe voice notes on this computer, with "+harmless(model)+"?", true); !yes {
 			return err
 		}
 		return w.machine.UseWhisper(model)
 	}
-	return askUntil(ctx, "whisper.cpp is installed. To transcribe voice notes with it, give the path of a model (Enter to skip):", func(model string) error {
+	return askUntil(ctx, "\nwhisper.cpp is installed. To transcribe voice notes with it, give the path of a model (Enter to skip):", func(model string) error {
 		if model == "" {
 			return nil
 		}
@@ -224,27 +226,50 @@ func (w *wizard) policy() *access.Policy {
 	return gate.Policy()
 }
 
+// sendOff ends with the three things to do next, below whatever else is worth knowing.
 func (w *wizard) sendOff(admins []chat.Address) error {
-	if w.left > 0 {
-		fmt.Println("\nSome steps above are left to do. After those:")
+	say("\nGood to know:")
+	for _, note := range w.notes() {
+		say("  - " + harmless(note))
 	}
 	account := waclient.ReadStatus(w.dir).Account
-	where := "to " + account.String()
+	write := "write to " + account.String()
 	if slices.ContainsFunc(admins, account.Is) {
-		where = `in your "Message yourself" chat`
+		write = `write in your "Message yourself" chat`
 		if w.policy().NeedsAddressing(account) {
-			where = `"@claude hello" ` + where
+			write = `write "@claude hello" in your "Message yourself" chat`
 		}
 	}
+	start := "Restart the client, and ask it to call wait_for_messages."
 	if slices.Contains(w.clients, setup.ClaudeCode) {
-		fmt.Printf("\nIn a project's folder, start Claude Code with:\n\n  %s\n\nThen write %s on WhatsApp.\n", claudecode.LaunchLine, where)
-		fmt.Printf("A sleeping computer cannot answer. To keep it awake, %s\n", w.machine.KeepAwake())
-		if found := w.machine.OptOuts(); len(found) > 0 {
-			fmt.Println("First unset what is known to turn channels off:", strings.Join(found, ", "))
-		}
-	} else {
-		fmt.Printf("\nRestart the client, and write %s on WhatsApp. It takes no pushes, so ask it to call wait_for_messages.\n", where)
+		start = "In a project, run: " + w.machine.LaunchLine()
 	}
-	fmt.Println("If it stays silent, run:", w.machine.Typed("doctor"))
+	if w.left > 0 {
+		say("\nSome steps above are left to do. After those:")
+	} else {
+		say("\nNext:")
+	}
+	sayf("  1. %s\n  2. On WhatsApp, %s.\n  3. If nothing comes, run: %s", start, write, w.machine.Typed("doctor"))
 	return w.outcome()
+}
+
+func (w *wizard) notes() (notes []string) {
+	if !w.machine.IsOnPath() {
+		notes = append(notes, "To run this program as just whatsapp-channel, put "+filepath.Dir(w.machine.Program)+" at the start of your PATH.")
+	}
+	if w.lacksSpeech() {
+		notes = append(notes, "Claude cannot hear voice notes yet. With whisper.cpp installed, run: "+w.machine.Typed("setup", "--whisper-model", "FILE"))
+	}
+	if _, missing := w.machine.Service(); missing != nil {
+		notes = append(notes, "For an always-on agent, which answers with no terminal open, go to a project's folder and run: "+
+			w.machine.Typed("service", "install", "--agent", cmp.Or(w.agent, "claude")))
+	}
+	notes = append(notes, "A sleeping computer cannot answer. To keep it awake, run: "+w.machine.KeepAwake())
+	if !slices.Contains(w.clients, setup.ClaudeCode) {
+		return notes
+	}
+	if found := w.machine.OptOuts(); len(found) > 0 {
+		notes = append(notes, "Claude Code gets no messages until you unset "+strings.Join(found, ", ")+".")
+	}
+	return append(notes, "Claude Code will ask about loading a development channel. That is this program, so accept.")
 }

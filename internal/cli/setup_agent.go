@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 
 	"whatsapp-channel/internal/agent"
@@ -20,8 +19,8 @@ func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
 	if unusable != nil {
 		return ctx.Err() // there is nothing to offer
 	}
+	w.agent = backend.Name
 	if !w.asks() {
-		fmt.Println("\nFor answers with no terminal open, run this in a project's folder:", w.machine.Typed("service", "install", "--agent", backend.Name))
 		return nil
 	}
 	question := "\nKeep an always-on agent running, so that " + backend.Name + " answers with no terminal open?"
@@ -53,9 +52,9 @@ func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
 		indented("Not done: "+err.Error(), "The agent's command is: "+w.machine.Typed("serve", "--agent", backend.Name))
 		return nil
 	}
-	fmt.Println(harmless("The agent runs in "+root+", and starts at every login."), supervisor.Advice())
+	say(harmless("The agent runs in "+root+", and starts at every login."), supervisor.Advice())
 	if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" {
-		fmt.Println("It does not get this shell's API keys, so " + backend.Name + " needs a login or a key of its own.")
+		say("It does not get this shell's API keys, so " + backend.Name + " needs a login or a key of its own.")
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -18,12 +17,12 @@ const (
 	secondNumber = "second"
 
 	numberQuestion = `Which number are you linking?
-  1. My own. I write to Claude in the "Message yourself" chat, where replies and prompts may not ring.
+  1. My own. I write to Claude in the "Message yourself" chat, which may not ring. A ban would hit my own account.
   2. A second number, for Claude alone. I write to it from my own, and it rings like any chat.
 Choose [1]:`
 	adminQuestion = "Your own number, with + and its country code. It may write to Claude, and approve what Claude does:"
-	guestQuestion = "Who else may write to Claude? They are guests: they cannot approve, and its answers to them need your yes.\n" +
-		"Numbers with + and a country code, and commas between them, or Enter for nobody:"
+	guestQuestion = "Who else may write to Claude? They will be guests: they cannot approve anything, and you approve each answer to them.\n" +
+		"Type numbers such as +15555550102, with commas between, or Enter for nobody:"
 )
 
 // answers is what setup's flags and questions say about access.json.
@@ -145,31 +144,20 @@ func (w *wizard) settleRights() ([]chat.Address, error) {
 	// their own number after all.
 	admins, _ := people(w.answers.admins) // they have been through it once
 	if !gate.Policy().Personal() && slices.Contains(admins, account.JID) {
-		fmt.Printf("%s is the admin's own number, not a second one, so its \"Message yourself\" chat is now on.\n", account)
+		sayf("%s is the admin's own number, not a second one, so its \"Message yourself\" chat is now on.", account)
 		if err := gate.Edit(func(f *access.File) error { f.SetSelfChat(true); return nil }); err != nil {
 			return nil, err
 		}
 	}
 	policy := gate.Policy()
 	rights := policy.Summary()
-	guests := slices.DeleteFunc(rights.AllowFrom, func(who string) bool { return who == rights.Account || slices.Contains(rights.Admins, who) })
-	if rights.SelfChat {
-		rights.Admins = slices.Insert(rights.Admins, 0, `you, in "Message yourself" (which may not ring)`)
-	}
-	reads := "only the chats that may write"
-	if rights.ReadAll {
-		reads = "all chats"
-	} else if len(rights.ReadChats) > 0 {
-		reads = "the chats that may write, and " + strings.Join(rights.ReadChats, ", ")
-	}
-	list := func(items []string) string { return cmp.Or(strings.Join(items, ", "), "nobody") }
-	fmt.Printf("\n%s\n  Admins: %s\n  Guests: %s\n  Claude reads: %s\n", rights.File, list(rights.Admins), list(guests), reads)
-	fmt.Println("  To change who may do what, see:", w.machine.Typed("access", "--help"))
+	say("\nWho may do what:\n" + rights.InWords())
+	say("  To change this, see:", w.machine.Typed("access", "--help"))
 	for _, tip := range policy.Tips() {
-		fmt.Println("  " + tip)
+		say("  " + tip)
 	}
 	for _, warning := range rights.Warnings {
-		fmt.Println("  Warning:", harmless(warning))
+		say("  Warning:", harmless(warning))
 	}
 	if len(policy.Admins()) == 0 {
 		w.left++ // a warning has said how to name one

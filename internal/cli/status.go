@@ -13,8 +13,12 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
-	return command("status", "Show the link, the sessions and the queues", "status --json", 0, 0, func(ctx context.Context, _ []string) error {
-		return a.print(a.getStatus(ctx))
+	return command("status", "Show the connection, the sessions and what is waiting", "status --json", 0, 0, func(ctx context.Context, _ []string) error {
+		status, err := a.getStatus(ctx)
+		if local, ok := status.(ops.Status); ok && !a.json {
+			status = ops.Text(local.InWords())
+		}
+		return a.report(status, err)
 	})
 }
 

@@ -30,7 +30,7 @@ var typed = sync.OnceValue(func() <-chan string {
 
 // ask prints a question and returns the line that is typed.
 func ask(ctx context.Context, question string) (string, error) {
-	fmt.Print(question, " ")
+	fmt.Print(wrapFor(os.Stdout, question), " ")
 	select {
 	case line, ok := <-typed():
 		if !ok {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,39 +23,59 @@ func (a *app) uninstall() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		past, changes := machine.Past(), machine.Uninstall(ctx)
+		past, changes, removeProgram := machine.Past(), machine.Uninstall(ctx), machine.RemoveCopy()
 		if len(changes) == 0 {
-			fmt.Println("No other program's settings name this one.")
+			say("No other program's settings name this one.")
 		}
 		if err := c.offer(ctx, changes...); err != nil {
 			return err
 		}
 		if file, ok := machine.Replaced(); ok {
-			fmt.Println("\nThe entries of the server that this one replaced are in", file)
+			say("\nThe entries of the server that this one replaced are in", file)
 		}
-		if past.Registered && past.Dir != "" && past.Dir != a.dir {
-			fmt.Println(harmless("\nThe server used another state folder. For its data, run this again with --state-dir " + string(past.Dir)))
+		hasOtherData := past.Registered && past.Dir != "" && past.Dir != a.dir
+		if hasOtherData {
+			say(harmless("\nThe server used another state folder. For its data, run this again with --state-dir " + string(past.Dir)))
 		}
-		if !machine.HasData() {
-			fmt.Printf("\nThere is no data in %s.\n", a.dir)
-			return c.outcome()
+		if err := a.offerToDelete(ctx, machine, deleteData, c.asks()); err != nil {
+			return err
 		}
-		if fmt.Println(); !deleteData && c.asks() {
-			question := fmt.Sprintf("Also unlink the account and delete its keys, messages, files and settings in %s? That cannot be undone.", a.dir)
-			if deleteData, err = confirm(ctx, question, false); err != nil {
+		if c.left == 0 && !hasOtherData { // else it has to be run again
+			if err := c.offer(ctx, removeProgram); err != nil {
 				return err
 			}
 		}
-		if !deleteData {
-			fmt.Printf("The link and the data in %s are kept. To delete them too, run uninstall with --delete-data.\n", a.dir)
-		} else if err := a.deleteData(ctx, machine); err != nil {
-			return err
+		if machine.HasData() {
+			sayf("\nThe link to WhatsApp and the data in %s are kept. %s", a.dir, howToDelete(machine))
 		}
 		return c.outcome()
 	})
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "make the changes without asking; this deletes no data")
 	cmd.Flags().BoolVar(&deleteData, "delete-data", false, "also unlink the account, and delete its keys, messages, files and settings")
 	return cmd
+}
+
+func (a *app) offerToDelete(ctx context.Context, machine setup.Machine, agreed, asks bool) (err error) {
+	if !machine.HasData() {
+		sayf("\nThere is no data in %s.", a.dir)
+		return nil
+	}
+	if !agreed && asks {
+		question := fmt.Sprintf("\nAlso unlink the account and delete its keys, messages, files and settings in %s? That cannot be undone.", a.dir)
+		agreed, err = confirm(ctx, question, false)
+	}
+	if !agreed {
+		return err
+	}
+	return a.deleteData(ctx, machine)
+}
+
+// howToDelete names the program only if that is still there.
+func howToDelete(machine setup.Machine) string {
+	if _, err := os.Stat(machine.Program); err != nil {
+		return "To be rid of them later, remove this device on the phone under Linked devices, and delete that data by hand."
+	}
+	return "To delete them too, run: " + machine.Typed("uninstall", "--delete-data")
 }
 
 func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
@@ -65,7 +86,7 @@ func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
 		if _, err := holder.Call(ctx, a.client, ops.Unlink, ops.None{}); ctx.Err() != nil {
 			return err
 		} else if err != nil {
-			fmt.Println("WhatsApp could not be told. On the phone, remove this device under Linked devices.")
+			say("WhatsApp could not be told. On the phone, remove this device under Linked devices.")
 		}
 	}
 	if err := a.reopen(); err != nil { // which closes the databases
@@ -75,9 +96,9 @@ func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
 	if err != nil {
 		return fmt.Errorf("some data is still there: %w", err)
 	}
-	fmt.Println("The account is unlinked, and its data is deleted.")
+	say("\nThe account is unlinked, and its data is deleted.")
 	if len(left) > 0 {
-		fmt.Println(harmless(fmt.Sprintf("%s stays, for what is not this program's: %s", a.dir, strings.Join(left, ", "))))
+		say(harmless(fmt.Sprintf("%s stays, for what is not this program's: %s", a.dir, strings.Join(left, ", "))))
 	}
 	return nil
 }

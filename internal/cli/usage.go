@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,10 @@ func optional(args []string, n int) string {
 		return args[n]
 	}
 	return ""
+}
+
+func wrappedHelp(cmd *cobra.Command, _ []string) {
+	say(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short) + "\n\n" + cmd.UsageString()))
 }
 
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }

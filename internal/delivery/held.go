@@ -79,7 +79,7 @@ func (st *Step) DropUnreleased() error {
 		if err := st.move(d, finish); err != nil {
 			return err
 		}
-		return st.tellOfHeld(d.Chat, "dropped", "Your message was held, and was not passed on to Claude. Send it again if you still want it.")
+		return st.tellOfHeld(d.Chat, "dropped", "Your message was not passed on to Claude, because no admin agreed. Send it again if you still want it.")
 	})
 }
 

@@ -63,13 +63,13 @@ func (st *Step) explainQueued(key store.Key) error {
 	if s, err := st.taker(route, d, m); s != nil || err != nil {
 		return err
 	}
-	cause := "No Claude Code session is listening. Your message is kept. Start one with:" + startOne
+	cause := "No Claude Code session is ready for messages. Your message is kept. Start one with:" + startOne
 	switch {
 	case d.Project != "":
 		cause = "The session in " + session.Folder(d.Project) + " ended before it answered. " +
 			"Your message is kept for an hour, for a new session in that folder. Start one with:" + startOne
 	case route.Chosen != "":
-		cause = "This chat is tied to " + session.Folder(route.Project) + ", which has no session running. Your message is kept. " +
+		cause = "With /use you chose " + session.Folder(route.Project) + ", which has no session running. Your message is kept. " +
 			"Start a session there, or pick another with /sessions and /use."
 	}
 	return st.tellOnce(d, toldAbsent, "Claude is not available right now. Your message is kept.", cause)
@@ -106,7 +106,7 @@ func whySilent(s *session.Session) string {
 	case !s.Listening && s.Kind == session.Push:
 		cause = "It was probably started without the channel. Start it with:" + startOne + "\nOr run whatsapp-channel doctor."
 	case slices.ContainsFunc(s.Turns, func(t turn.Turn) bool { return t.State == turn.Waiting }):
-		cause = "It is waiting for an answer to a prompt: see /status."
+		cause = "It is waiting for your answer: see /status."
 	}
 	return "No sign of life from " + s.Name + " for two minutes. Your message is kept. " + cause
 }

@@ -167,7 +167,7 @@ func (st *Step) giveUp(d store.Delivery) error {
 		return err
 	}
 	quoted := "“" + markup.Line(m.Body(), 80) + "”"
-	text := "⚠️ Claude never answered " + quoted + ". It will not be offered again, and the same may go for what followed it. " +
+	text := "⚠️ Claude never answered " + quoted + ". Claude will not be given it again, and the same may go for what followed it. " +
 		"It may be partly done: check, and send it again if you still want it."
 	return st.tell(d.Chat, outbox.Notice{Plain: text, Cause: text, Borrowed: []string{quoted}})
 }

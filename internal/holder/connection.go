@@ -14,10 +14,10 @@ import (
 // so that a computer that wakes from sleep does not take its holder for suspended.
 const mostMissedBeats = int(reachTime / beatEvery)
 
-const silentHolder = "the process that holds the link does not answer. It may be suspended: resume or close it"
+const silentHolder = "the process that is connected to WhatsApp does not answer. It may be suspended: resume or close it"
 
 // errLost means that the holder went before it answered.
-var errLost = errors.New("the holder has gone")
+var errLost = errors.New("the process that was connected to WhatsApp has ended")
 
 // A connection joins a client to one holder.
 type connection struct {

@@ -6,8 +6,8 @@ import (
 	"whatsapp-channel/internal/ops"
 )
 
-// ErrHeld means that another process holds the link.
-var ErrHeld = errors.New("another process holds the link")
+// ErrHeld means that another process is connected to WhatsApp.
+var ErrHeld = errors.New("another process is connected to WhatsApp")
 
 // Hold makes this process the holder until Close, and returns what the holder runs on.
 func (n *Node) Hold() (ops.Env, error) {

@@ -39,8 +39,8 @@ const (
 // they work for. Their stdio server neither holds the link nor takes pushes.
 const TurnEnv = "WHATSAPP_CHANNEL_CHILD"
 
-// ErrNobody means that no process holds the link.
-var ErrNobody = errors.New("no process holds the link")
+// ErrNobody means that no process is connected to WhatsApp.
+var ErrNobody = errors.New("no process is connected to WhatsApp")
 
 // A Node is this process's part in one state folder.
 type Node struct {
@@ -89,7 +89,7 @@ func (n *Node) reach(ctx context.Context, mayHold bool) (net.Conn, error) {
 		select {
 		case <-time.After(redial):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("cannot reach the process that holds the link: %w. Run: whatsapp-channel doctor", err)
+			return nil, fmt.Errorf("cannot reach the process that is connected to WhatsApp: %w. Run: whatsapp-channel doctor", err)
 		}
 	}
 }

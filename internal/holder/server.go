@@ -248,6 +248,6 @@ func (s *server) run(ctx context.Context, caller hub.Caller, f frame) frame {
 }
 
 func errOtherVersion(pid int) error {
-	return chat.Unavailable.Errorf("process %d holds the link and is another version of whatsapp-channel. "+
+	return chat.Unavailable.Errorf("process %d is connected to WhatsApp and is another version of whatsapp-channel. "+
 		"Restart that session or service, and this one carries on by itself", pid)
 }

@@ -29,7 +29,7 @@ func (st *step) away(o *order) (string, error) {
 // back does /back.
 func (st *step) back(*order) (string, error) {
 	st.sessions.Away = store.Away{}
-	return "Work begun at the desk stays at the desk again.", st.tx.SetAway(0, time.Time{})
+	return "Work begun at the computer no longer comes here.", st.tx.SetAway(0, time.Time{})
 }
 
 // tellAway gives the chat that is away the end of a turn that was begun at the desk.
@@ -72,7 +72,7 @@ func (st *step) whyUnanswerable(m chat.Message, d *store.Delivery) (string, erro
 	instead := " Your message was not passed on. To carry on from the phone, run this in its folder:\n```\nwhatsapp-channel claude --continue\n```"
 	agent := st.sessions.Newest(func(s *session.Session) bool { return s.Kind == session.Agent && st.sessions.TakesMessages(s) })
 	if agent != nil {
-		instead += "\nOr have the agent take it up: /projects, then /resume desk."
+		instead += "\nOr continue it with the always-on agent: /projects, then /resume desk."
 	}
 	switch s := st.sessions.Find(line.Session); {
 	case line.Purpose != store.AwayLine:
@@ -81,7 +81,7 @@ func (st *step) whyUnanswerable(m chat.Message, d *store.Delivery) (string, erro
 	case !s.Listening && agent != nil && d.Role == chat.Admin:
 		d.Session = agent.ID
 	case !s.Listening:
-		return s.Name + " has no channel, so it can ask you things but cannot take messages." + instead, err
+		return s.Name + " can ask you things, but the way it was started it cannot get messages." + instead, err
 	}
 	return "", err
 }

@@ -33,31 +33,31 @@ const (
 // commands is the one table of what can be typed after a slash.
 func commands() []command {
 	return []command{
-		{"status", "/status: what each session is doing, and what waits for you", (*step).status, 0},
-		{"sessions", "/sessions: the sessions that can take messages", (*step).listSessions, 0},
-		{"use", "/use NAME: tie this chat to one; /use alone unties it", (*step).use, 0},
-		{"stop", "/stop: end the running turn", (*step).stop, 0},
+		{"status", "/status: what Claude is doing, and what waits for you", (*step).status, 0},
+		{"stop", "/stop: stop what Claude is doing", (*step).stop, 0},
 		{"diff", "/diff: the project's uncommitted changes", (*step).diff, 0},
-		{"away", "/away: bring work begun at the desk to this chat; /back ends that", (*step).away, adminsOnly},
+		{"away", "/away: get questions and results here for work begun at the computer; /back ends that", (*step).away, adminsOnly},
 		{"back", "", (*step).back, 0},
-		{"listen", "/listen: give Claude everything in this chat; /listen off ends that", (*step).listen, 0},
-		{"reminders", "/reminders: list them; /reminders cancel N drops one", (*step).manageReminders, 0},
-		{"connect", "/connect: a sign-in code for a remote client that reads; /connect write for one that also sends", (*step).connect, adminsOnly},
-		{"disconnect", "/disconnect NAME: cut a remote client off; /disconnect all for every one", (*step).disconnect, adminsOnly | neverLate},
-		{"help", "Quote a message to answer the session that wrote it.", (*step).help, 0},
-		{"new", "/new or /clear: begin a new thread, and keep this one for /resume", nil, endsThread},
+		{"sessions", "/sessions: list the open sessions", (*step).listSessions, 0},
+		{"use", "/use NAME: talk only to that session; /use alone undoes that", (*step).use, 0},
+		{"listen", "/listen: give Claude everything in this chat, with no need for @claude; /listen off ends that", (*step).listen, 0},
+		{"reminders", "/reminders: list them; /reminders cancel N cancels one", (*step).manageReminders, 0},
+		{"connect", "/connect: a code that lets an app such as claude.ai read your chats; /connect write lets it send too", (*step).connect, adminsOnly},
+		{"disconnect", "/disconnect NAME: sign such an app out; /disconnect all for every one", (*step).disconnect, adminsOnly},
+		{"new", "\n/new or /clear: start a new conversation, and keep this one for /resume", nil, endsThread},
 		{"clear", "", nil, endsThread},
-		{"reset", "/reset: forget this thread for good, and begin a new one", nil, endsThread},
-		{"resume", "/resume: go back to the last thread; /resume NAME to another; /resume desk takes up one from the computer", nil, adminsOnly | endsThread},
-		{"title", "/title NAME: name this thread", nil, 0},
-		{"desk", "/desk: carry on with this thread at the computer", nil, adminsOnly | endsThread},
+		{"reset", "/reset: discard this conversation, so that /resume cannot bring it back", nil, endsThread},
+		{"resume", "/resume: go back to the last conversation, or with NAME to another; /resume desk continues one from the computer", nil, adminsOnly | endsThread},
+		{"title", "/title NAME: name this conversation", nil, 0},
+		{"desk", "/desk: continue this conversation at the computer", nil, adminsOnly | endsThread},
 		{"projects", "/projects: the folders that you have worked in", nil, adminsOnly},
-		{"root", "/root NAME: go to a project and its thread, by name, number or path", nil, endsThread},
+		{"root", "/root NAME: switch to a project, by its name, number or path", nil, endsThread},
 		{"model", "/model NAME: use another model; /model default goes back", nil, 0},
-		{"mode", "/mode ask, edits or plan: choose what needs a yes", nil, 0},
-		{"usage", "/usage: the thread's tokens, cost and context", nil, 0},
-		{"compact", "/compact: shorten the thread", nil, 0},
-		{"memory", "/memory: show this chat's notes; /memory update renews them", nil, 0},
+		{"mode", "/mode ask, edits or plan: choose what needs your yes", nil, 0},
+		{"usage", "/usage: what this conversation has cost, and how full it is", nil, 0},
+		{"compact", "/compact: summarise this conversation, to make room in it", nil, 0},
+		{"memory", "/memory: show Claude's notes on this chat; /memory update rewrites them", nil, 0},
+		{"help", "\nTo answer one particular session, reply to one of its messages.", (*step).help, 0},
 	}
 }
 
@@ -116,8 +116,8 @@ func (st *step) obey(o *order, sender chat.Address) (err error) {
 	case o.isForAgent():
 		o.forward(o.to, o.argument, false)
 	default:
-		answer = "A Claude Code session cannot do /" + o.name + " from here; only its terminal can. " +
-			"The always-on agent can: whatsapp-channel serve --agent claude"
+		answer = "/" + o.name + " works only with the always-on agent, and this chat is not talking to that. " +
+			"To start it, run this in a project's folder:\n```\nwhatsapp-channel serve --agent claude\n```"
 	}
 	switch {
 	case err != nil:
@@ -160,7 +160,7 @@ func (st *step) help(o *order) (string, error) {
 func (st *step) manageReminders(o *order) (string, error) { return st.reminders().Manage(o.argument) }
 
 func (st *step) use(o *order) (string, error) {
-	answer := "This chat is not tied to a session. Messages go to the one that last spoke here."
+	answer := "Messages now go to whichever session last spoke here. To choose one, send /use NAME."
 	o.route.Project, o.route.Chosen, o.route.Told = "", "", ""
 	if o.argument != "" {
 		s := st.sessions.Newest(func(s *session.Session) bool {

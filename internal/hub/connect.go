@@ -14,7 +14,7 @@ import (
 func (st *step) connect(o *order) (string, error) {
 	terms := grant.Terms{Write: strings.EqualFold(o.argument, "write"), Admin: o.sender, Account: st.policy.Account()}
 	if o.argument != "" && !terms.Write {
-		return "Send /connect for a client that reads, or /connect write for one that also sends.", nil
+		return "Send /connect to let an app read your chats, or /connect write to let it send too.", nil
 	}
 	grants := grant.In(st.dir)
 	address, err := grants.Address()
@@ -22,13 +22,14 @@ func (st *step) connect(o *order) (string, error) {
 		return chat.AsError(err).Message, nil
 	}
 	if address == "" {
-		return "Remote access is off. To turn it on, run: whatsapp-channel serve --http ADDRESS --public-url URL", nil
+		return "Remote access is off. It needs a public https address that leads to your computer. With one, run there:\n" +
+			"```\nwhatsapp-channel serve --http 127.0.0.1:7870 --public-url URL\n```", nil
 	}
 	code, err := grants.NewCode(terms)
 	if err != nil {
 		return "No code could be made: " + chat.AsError(err).Message, nil
 	}
-	return fmt.Sprintf("Your sign-in code is %s\nIt works once, for five minutes, and the client that gets it %s. "+
+	return fmt.Sprintf("Your sign-in code is %s\nIt works once, for five minutes, and the app that gets it %s. "+
 		"Type it only into a sign-in that you began yourself, for %s", code, terms.Rights(), address), nil
 }
 
@@ -45,7 +46,7 @@ func (st *step) disconnect(o *order) (string, error) {
 	}
 	left, _ := grants.List() // it has just been read
 	if len(left) == 0 {
-		return "No remote client is connected.", nil
+		return "No app is connected.", nil
 	}
 	lines := []string{"Send /disconnect with one of these names, or /disconnect all:"}
 	for _, g := range left {
@@ -74,7 +75,7 @@ func (h *Hub) TellOfGrant(g grant.Grant) error {
 		if first, err := st.tx.FirstSince("grant "+g.ID, time.Time{}); err != nil || !first {
 			return err
 		}
-		return st.Outbox.TellAdmins(st.tx, fmt.Sprintf("🔗 A remote client has signed in: %s (%s). It %s. To end that, send /disconnect %s",
+		return st.Outbox.TellAdmins(st.tx, fmt.Sprintf("🔗 An app has signed in: %s (%s). It %s. To end that, send /disconnect %s",
 			g.Name, g.ReturnsTo, g.Rights(), g.Name))
 	})
 }

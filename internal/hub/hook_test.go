@@ -175,7 +175,7 @@ func TestATurnThatServedSomeoneElseTooNeedsAYes(t *testing.T) {
 		shop.hook(pushOf(sc.write(guest, "status?", inTeam)))
 		shop.hook(finished("about both"))
 		sc.wantTold(team, "waiting for an admin")
-		sc.wantTold(admin, "about both", "worked for someone else too")
+		sc.wantTold(admin, "about both", "working for someone else")
 	})
 }
 

@@ -34,7 +34,7 @@ func (h *Hub) learnMembers(ctx context.Context, m chat.Message) error {
 func (st *step) listen(o *order) (string, error) {
 	in, on := o.in, o.argument == ""
 	if !on && !strings.EqualFold(o.argument, "off") {
-		return "It is /listen, or /listen off.", nil
+		return "Send /listen to give Claude everything in this chat, or /listen off to end that.", nil
 	}
 	people, err := outbox.People(st.tx, in)
 	if err != nil {
@@ -63,5 +63,5 @@ func (st *step) listen(o *order) (string, error) {
 	case st.policy.NeedsAddressing(in.Address):
 		return "Claude now gets only what begins with @claude, or replies to one of its messages.", nil
 	}
-	return "Claude still gets everything in this chat: it is a direct chat with Claude's own number, or requireMention is off.", nil
+	return "Claude still gets everything in this chat: it is a direct chat with Claude's own number, or access.json has requireMention off.", nil
 }

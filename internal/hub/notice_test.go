@@ -35,7 +35,7 @@ func TestASessionThatSwallowsPushes(t *testing.T) {
 	play(t, func(sc *scene) {
 		sc.write(admin, "hi")
 		sc.pass(5 * time.Second)
-		sc.wantTold(admin, "No Claude Code session is listening")
+		sc.wantTold(admin, "No Claude Code session is ready")
 
 		editor := sc.open("editor", withoutFlag)
 		editor.want("hi")

@@ -250,7 +250,7 @@ func TestWorkAtTheDeskReachesThePhoneWhenItShould(t *testing.T) {
 		sc.pass(2 * time.Second)
 		sc.wantPrompt("shop wants")
 		sc.write(admin, "/status")
-		sc.wantTold(admin, "blog (no channel): waiting for a yes to use Bash")
+		sc.wantTold(admin, "blog (may not get messages): waiting for a yes to use Bash")
 
 		sc.write(admin, "/away")
 		prompt := sc.wantTold(admin, "or send /back", "blog wants")[1]
@@ -272,7 +272,7 @@ func TestWorkAtTheDeskReachesThePhoneWhenItShould(t *testing.T) {
 		sc.write(admin, "/back")
 		blog.hook(running("hugo"))
 		blog.hook(finished("Done."))
-		sc.wantTold(admin, "or send /back", "stays at the desk")
+		sc.wantTold(admin, "or send /back", "no longer comes here")
 	})
 }
 

@@ -181,7 +181,7 @@ func TestOldMessagesAreHeldForOneYes(t *testing.T) {
 		sc.write(admin, "yes", quoting(prompt.MessageID))
 		sc.told(admin)
 		sc.pass(5 * time.Second)
-		sc.wantTold(admin, "No Claude Code session is listening")
+		sc.wantTold(admin, "No Claude Code session is ready")
 		sc.open("shop").want("drop the table", "and mine")
 	})
 }

@@ -42,7 +42,7 @@ func TestScheduledWorkRunsOnceAfterAYesAndAsksForEachStep(t *testing.T) {
 		shop.schedule("sell up", "no")
 		shop.schedule("count the stock", "yes")
 		sc.write(admin, "/reminders")
-		sc.wantTold(admin, "daily, Claude runs: count the stock")
+		sc.wantTold(admin, "daily, as a task for Claude: count the stock")
 		shop.want()
 		sc.leap(time.Hour)
 		shop.hook(pushOf(shop.want("count the stock")[0].ID))

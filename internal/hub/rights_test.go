@@ -46,7 +46,7 @@ func TestAnAdminsCommandShowsAGroupNoPromptAndNoReminder(t *testing.T) {
 		sc.write(admin, "/status", inTeam)
 		sc.write(admin, "/reminders", inTeam)
 		sc.wantTold(team)
-		sc.wantTold(admin, "[abcde]", "Open [abcde]", "see the doctor")
+		sc.wantTold(admin, "[abcde]", "Waiting for your answer [abcde]", "see the doctor")
 	})
 }
 

@@ -49,7 +49,7 @@ func TestATiedChatWaitsForItsFolder(t *testing.T) {
 		sc.write(admin, "one")
 		sc.write(admin, "two")
 		sc.pass(5 * time.Second)
-		sc.wantTold(admin, "now talks to shop", "tied to shop, which has no session")
+		sc.wantTold(admin, "now talks to shop", "you chose shop, which has no session")
 		blog.want()
 
 		shop = sc.open("shop")
@@ -130,7 +130,7 @@ func TestCommands(t *testing.T) {
 			sc.write(admin, text)
 		}
 		sc.write(admin, "/use shop-2", ago(2*time.Hour))
-		sc.wantTold(admin, "- shop ← this chat\n- shop-2 (no channel)", "no session named script", "/use NAME", "0 queued", "was not run")
+		sc.wantTold(admin, "- shop ← this chat\n- shop-2 (may not get messages)", "no session named script", "/use NAME", "Messages: ", "was not run")
 
 		sc.write(admin, "/etc/hosts is wrong")
 		sc.write(admin, "/use shop-2", func(m *chat.Message) { m.Forwarded = true })

@@ -19,14 +19,14 @@ func (st *step) status(o *order) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	lines := []string{"Link: " + string(st.link.Status().State), st.describeSessions(o, true), "Messages: " + backlog.String()}
+	lines := []string{"WhatsApp: " + st.link.Status().State.InWords(), st.describeSessions(o, true), "Messages: " + backlog.String()}
 	if !st.sessions.Away.Chat.IsZero() {
-		lines = append(lines, "Work begun at the desk comes to the phone, until /back.")
+		lines = append(lines, "/away is on: work begun at the computer comes to the phone, until /back.")
 	}
 	open, err := st.tx.OpenPrompts()
 	for _, p := range open {
 		if p.Code != "" {
-			lines = append(lines, fmt.Sprintf("Open [%s]: %s", p.Code, p.Title))
+			lines = append(lines, fmt.Sprintf("Waiting for your answer [%s]: %s", p.Code, p.Title))
 		}
 	}
 	answer := strings.Join(lines, "\n")
@@ -49,7 +49,7 @@ func (st *step) describeSessions(o *order, withWork bool) string {
 		}
 		line := "- " + s.Name
 		if !st.sessions.Listens(s) {
-			line += " (no channel)"
+			line += " (may not get messages)"
 		}
 		if o != nil && s == o.to {
 			line += " ← this chat"
@@ -78,7 +78,7 @@ func (st *step) describeWork(s *session.Session, in chat.Address) string {
 	case s.Kind != session.Agent && s.HookKey == "":
 		text = "" // nothing shows what it does
 	case t.State == turn.Stopping:
-		text = ": stopping at its next tool call"
+		text = ": stopping before its next step"
 	case t.State == turn.Waiting:
 		text = ": waiting for " + cmp.Or(t.Wants, "an answer")
 	case t.State == turn.Working:

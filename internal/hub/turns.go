@@ -111,7 +111,7 @@ func (st *step) sendResult(s *session.Session, t turn.Turn, to store.Peer, markd
 	}
 	servesOthers := func(other turn.Turn) bool { return !other.Chat.Is(t.Chat) && other.State != turn.Background }
 	if s.Kind != session.Agent && audience != access.Admins && slices.ContainsFunc(s.Turns, servesOthers) {
-		m.Why = "The same turn worked for someone else too."
+		m.Why = "Claude was working for someone else at the same time."
 	}
 	var draft store.Prompt
 	if t.NoTools {
@@ -146,12 +146,12 @@ func (st *step) stop(o *order) (string, error) {
 		o.forward(s, "", true)
 		return "", nil
 	case s.HookKey == "":
-		return "/stop needs the hooks, and none has been heard from " + s.Name + ". To install them, run: whatsapp-channel setup", nil
+		return "/stop needs the hooks, and they have not run in " + s.Name + ". To install them, run: whatsapp-channel setup", nil
 	}
 	pushes, err := st.queue.Take(s, func(d store.Delivery) bool { return d.Chat == o.in.Key && len(s.LiveTurns()) == 0 && s.Listening })
 	if len(pushes)+len(s.LiveTurns())+len(s.Turn(in).Tasks) == 0 {
 		return s.Name + " is not working on anything.", err
 	}
 	err = errors.Join(err, st.apply(s, in, turn.Event{Kind: turn.StopAsked}), st.relay.Stop(st.tx, s.ID))
-	return "Stopping " + s.Name + " at its next tool call. A command that is already running will finish.", err
+	return "Stopping " + s.Name + " before its next step. A command that is already running will finish.", err
 }

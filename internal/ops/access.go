@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,8 +68,11 @@ var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _
 
 func (r Rights) String() string {
 	lines := []string{strings.TrimSpace(r.Summary.String())}
+	if r.Problem == "" && !r.Paused {
+		lines = slices.Insert(lines, 0, "Who may do what:\n"+r.InWords()+"\n")
+	}
 	if len(r.Grants) > 0 {
-		lines = append(lines, "\nRemote clients (/disconnect NAME on the phone ends one):")
+		lines = append(lines, "\nApps that are signed in (/disconnect NAME on the phone ends one):")
 	}
 	for _, g := range r.Grants {
 		lines = append(lines, "  "+g.String())
@@ -148,7 +152,7 @@ var Allow = define(Op{Name: "access allow", Place: Locally}, func(c *call, a Who
 	case c.Gate.Policy().IsAdminChat(who.Address):
 		text = "%s may now write to Claude and approve, as an admin."
 	case a.Right == access.Trust:
-		text = "%s may now write to Claude, and be told anything that Claude can see, without your yes. That ends if someone new is there."
+		text = "%s may now write to Claude, and be told anything that Claude can see, without your yes. That ends if the number changes hands, or someone joins the group."
 	case who.Address.IsGroup():
 		text = "The group %s may now write to Claude. Its members are guests, unless they are admins."
 	}

@@ -58,7 +58,7 @@ func (s Status) receiptLines() (lines []string) {
 	case len(lines) == 0:
 		return nil
 	case !s.Ready:
-		return append(lines, "  A phone's receipt can only come while the link is connected.")
+		return append(lines, "  A phone can confirm them only while this program is connected.")
 	}
 	return append(lines, "  A phone that is off or out of reach confirms its messages when it is back.")
 }

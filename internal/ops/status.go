@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/store"
@@ -66,21 +67,32 @@ var GetStatus = define(Op{
 	return status, err
 })
 
-func (s Status) String() string {
+// String is for a client, and names the state as JSON does.
+func (s Status) String() string { return s.describe("Link: " + string(s.State)) }
+
+// InWords is String for a person.
+func (s Status) InWords() string {
+	if s.Linked && s.Holder == 0 && s.Cause == "" {
+		s.Advice = "Nothing is running, so messages wait at WhatsApp. To get them, run: " + claudecode.LaunchLine
+		return s.describe("WhatsApp: linked")
+	}
+	return s.describe("WhatsApp: " + s.State.InWords())
+}
+
+func (s Status) describe(link string) string {
 	var text strings.Builder
 	line := func(when bool, format string, args ...any) {
 		if when {
 			fmt.Fprintf(&text, format+"\n", args...)
 		}
 	}
-	link := string(s.State)
 	if s.State == chat.Syncing {
 		link += fmt.Sprintf(" (%d%% of history)", s.SyncPercent)
 	}
 	if s.Linked {
 		link += ", as " + s.Account.String()
 	}
-	line(true, "Link: %s", link)
+	line(true, "%s", link)
 	if !s.Linked {
 		s.Advice = cmp.Or(s.Advice, chat.ErrNotLinked.Error())
 	}
@@ -91,23 +103,19 @@ func (s Status) String() string {
 		line(true, "No chat with %s can be started until %s, unless they write first (error 463).", bar.Chat, config.Local(bar.Until).Format(time.DateTime))
 	}
 	line(s.Linked && !s.PhoneSeen.IsZero(), "Phone last seen: %s", config.Local(s.PhoneSeen).Format(rowTime))
-	line(s.Holder != 0, "Held by process %d", s.Holder)
+	line(s.Holder != 0, "Running as process %d", s.Holder)
 	for _, one := range s.Sessions {
-		state := "not known to listen"
-		if one.Listening {
-			state = "listening"
-		}
 		if one.You {
-			state += ", this one"
+			one.Name += " (this one)"
 		}
-		line(true, "Session %s: %s, %s", one.Name, one.Kind, state)
-		line(one.ChannelOff != "", "  %s", one.ChannelOff)
+		line(true, "Session %s %s", one.Name, one.InWords())
 	}
-	line(!s.Account.IsZero(), "Messages: %s. Open prompts: %d", s.Backlog, s.Prompts)
+	line(!s.Account.IsZero(), "Messages: %s", s.Backlog)
+	line(s.Prompts > 0, "Questions that wait for an answer on the phone: %d", s.Prompts)
 	for _, words := range s.receiptLines() {
 		line(true, "%s", words)
 	}
-	line(s.Halted != "", "Halted: %s", s.Halted)
+	line(s.Halted != "", "Stopped: %s", s.Halted)
 	for _, warning := range s.Warnings {
 		line(true, "Warning: %s", warning)
 	}
@@ -117,5 +125,5 @@ func (s Status) String() string {
 // Unlink logs the device out. The archive stays.
 var Unlink = define(Op{Name: "unlink"}, func(c *call, _ None) (Text, error) {
 	account := c.Link.Status().Account
-	return Text("Unlinked from " + account.String() + ". Its archive is kept."), c.Link.Logout(c.ctx)
+	return Text("Unlinked from " + account.String() + ". The stored messages are kept."), c.Link.Logout(c.ctx)
 })

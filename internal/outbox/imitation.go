@@ -15,7 +15,7 @@ const (
 	DraftHeading      = "📝 Draft"
 	AccessHeading     = "🔑 Access change"
 	ScheduleHeading   = "🗓️ Scheduled work"
-	HeldHeading       = "🕰️ Held messages"
+	HeldHeading       = "🕰️ Earlier messages"
 	UpgradeHeading    = "📦 Upgrade"
 )
 

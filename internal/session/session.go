@@ -262,6 +262,21 @@ type Status struct {
 	You        bool   `json:"you,omitempty"`
 }
 
+// InWords says whether messages reach the session. It follows the session's name.
+func (s Status) InWords() string {
+	switch {
+	case s.Kind == Agent:
+		return "answers when no other session can"
+	case s.Kind == Pull:
+		return "gets messages only when it asks for them"
+	case s.Listening:
+		return "gets your messages"
+	case s.ChannelOff != "":
+		return "gets no messages: " + s.ChannelOff
+	}
+	return "may not get your messages. It has to be started with: " + claudecode.LaunchLine
+}
+
 // Statuses describes the sessions as the one with this id sees them.
 func (t *Table) Statuses(id string) []Status {
 	list := []Status{}

@@ -12,8 +12,8 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/waclient"
@@ -48,10 +48,13 @@ type Report struct {
 	Findings []Finding `json:"checks"`
 }
 
+// checkNames are the words for those checks whose names in JSON would tell a user nothing.
+var checkNames = map[string]string{"holder": "this program", "link": "WhatsApp", "launch flag": "session", "variables": "environment", "receipts": "delivery"}
+
 func (r Report) String() string {
 	var lines []string
 	for _, f := range r.Findings {
-		lines = append(lines, fmt.Sprintf("%-8s %-15s %s", f.Level, f.Check, f.Detail))
+		lines = append(lines, fmt.Sprintf("%-8s %-15s %s", f.Level, cmp.Or(checkNames[f.Check], f.Check), f.Detail))
 		if f.Fix != "" {
 			lines = append(lines, fmt.Sprintf("%24s Fix: %s", "", f.Fix))
 		}
@@ -149,15 +152,14 @@ func (d *doctor) checkAccess() {
 	rights := policy.Summary()
 	switch {
 	case rights.Problem != "":
-		d.add(Broken, check, rights.Problem, "Correct the file. Until then nothing is pushed or sent")
+		d.add(Broken, check, rights.Problem, "Correct the file. Until then Claude gets and sends nothing")
 		return
 	case rights.Paused:
 		d.add(Broken, check, "the channel is paused", `Set "paused" to false in `+rights.File)
 	case !rights.SelfChat && len(rights.Admins)+len(rights.AllowFrom)+len(rights.AllowedGroups) == 0:
 		d.add(Broken, check, "nobody may write to Claude", "Run: "+d.Typed("access", "allow", "NUMBER", "--admin"))
 	default:
-		d.ok(check, fmt.Sprintf("selfChat %t, %d in admins, %d in allowFrom, %d in allowedGroups",
-			rights.SelfChat, len(rights.Admins), len(rights.AllowFrom), len(rights.AllowedGroups)))
+		d.ok(check, "valid, with "+markup.Count(len(policy.Admins()), "admin")+". For who may do what, run: "+d.Typed("access", "show"))
 	}
 	for _, tip := range policy.Tips() {
 		d.ok(check, tip)
@@ -203,15 +205,15 @@ func (d *doctor) checkLink() {
 	s := d.status
 	switch {
 	case s.Cause != "":
-		d.add(Broken, check, fmt.Sprintf("%s (%s)", s.State, s.Cause), s.Advice)
+		d.add(Broken, check, fmt.Sprintf("%s (%s)", s.State.InWords(), s.Cause), s.Advice)
 	case !s.Linked:
 		d.add(Broken, check, "no account is linked", "Run: "+d.Typed("setup"))
 	case s.Holder == 0:
-		d.ok(check, "linked, when last connected")
+		d.ok(check, "linked; it connects when Claude Code starts")
 	case !s.Ready:
-		d.add(Warning, check, fmt.Sprintf("linked, but not connected (%s)", s.State), "If this lasts, check the network and HTTPS_PROXY")
+		d.add(Warning, check, "linked, but "+s.State.InWords(), "If this lasts, check the network and HTTPS_PROXY")
 	default:
-		d.ok(check, fmt.Sprintf("connected (%s)", s.State))
+		d.ok(check, s.State.InWords())
 	}
 	if s.Linked && !s.PhoneSeen.IsZero() && time.Since(s.PhoneSeen) > phoneAbsence {
 		d.add(Warning, check, "the phone was last seen on "+config.Local(s.PhoneSeen).Format(time.DateOnly), "Open WhatsApp on it. After two weeks WhatsApp drops the link")
@@ -240,26 +242,26 @@ func (d *doctor) checkClock() {
 func (d *doctor) checkHolder() {
 	s := d.status
 	if s.Holder == 0 {
-		d.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+claudecode.LaunchLine)
+		d.add(Warning, "holder", "nothing is running, so messages wait at WhatsApp", "Start Claude Code with: "+d.LaunchLine())
 	} else {
-		d.ok("holder", fmt.Sprintf("process %d; messages: %s", s.Holder, s.Backlog))
+		d.ok("holder", fmt.Sprintf("running as process %d; messages: %s", s.Holder, s.Backlog))
 	}
 	answered := slices.ContainsFunc(s.Sessions, func(s session.Status) bool { return s.Listening || s.Kind != session.Push })
 	if s.Holder != 0 && len(s.Sessions) == 0 {
-		d.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+claudecode.LaunchLine)
+		d.add(Warning, "session", "there is none to answer", "Start Claude Code with: "+d.LaunchLine())
 	}
 	for _, one := range s.Sessions {
 		switch {
 		case one.ChannelOff != "":
-			d.add(Broken, "session", one.Name+": "+one.ChannelOff, "Unset it or mend that, and start that session again")
+			d.add(Broken, "session", one.Name+": "+one.ChannelOff, "Correct that, and start that session again")
 		case one.Kind != session.Push:
-			d.ok("session", fmt.Sprintf("%s (%s)", one.Name, one.Kind))
+			d.ok("session", one.Name+" "+one.InWords())
 		case one.Listening:
-			d.ok("launch flag", one.Name+" has the channel on")
+			d.ok("launch flag", one.Name+" gets your messages")
 		case answered:
-			d.ok("launch flag", one.Name+" was started without it, and gets no messages")
+			d.ok("launch flag", one.Name+" was started without the channel, and gets no messages")
 		default:
-			d.add(Broken, "launch flag", one.Name+" was started without it, and gets no messages", "Start it again with: "+claudecode.LaunchLine)
+			d.add(Broken, "launch flag", one.Name+" was started without the channel, and gets no messages", "Start it again with: "+d.LaunchLine())
 		}
 	}
 }

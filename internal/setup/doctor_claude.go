@@ -91,12 +91,12 @@ func (d *doctor) checkClaudeSettings(registered *entry) {
 		d.ok("hooks", "installed")
 	}
 	if c := d.AllowTools(); c != nil && c.Obstacle == nil {
-		d.add(Warning, "tools", "some are not allowed ahead, so even a reply may wait for approval", fix)
+		d.add(Warning, "tools", "some are not on Claude Code's allow list, so even a reply may wait for approval", fix)
 	}
 	if found := d.OptOuts(); len(found) > 0 {
 		d.add(Broken, "variables", "known to turn channels off: "+strings.Join(found, ", "), "Unset them for the sessions that should get messages")
 	} else {
-		d.ok("variables", "none that turns channels off")
+		d.ok("variables", "no variable turns Claude Code's channels off")
 	}
 }
 
@@ -172,5 +172,5 @@ func (d *doctor) checkClaudeLog() {
 				"This needs none of them: "+d.Typed("serve", "--agent", "claude"))
 		return
 	}
-	d.ok(check, "no recent session skipped the channel")
+	d.ok(check, "no recent session refused the channel")
 }

@@ -20,7 +20,7 @@ func (d *doctor) checkReceipts() {
 		return
 	}
 	if len(s.Unconfirmed) == 0 {
-		d.ok(check, "no recent send is waiting for one")
+		d.ok(check, "phones have confirmed all that was sent lately")
 		return
 	}
 	count := 0
@@ -32,7 +32,7 @@ func (d *doctor) checkReceipts() {
 	overdue := s.Overdue(receiptDelay)
 	switch {
 	case !s.Ready:
-		d.ok(check, detail+"; receipts come only while the link is connected")
+		d.ok(check, detail+"; they can confirm only while this program is connected")
 	case len(overdue) == 0:
 		d.ok(check, detail+"; a phone that is off confirms them when it is back")
 	case slices.ContainsFunc(overdue, func(u store.Unconfirmed) bool { return u.Chat.Is(s.Account) }):

@@ -23,7 +23,7 @@ func TestAMissingReceiptIsMentionedBeforeItIsAWarning(t *testing.T) {
 		"minutes":       {admin, 10 * time.Minute, true, OK, "when it is back", "when it is back"},
 		"hours":         {admin, 3 * time.Hour, true, Warning, "phone is on", "2 messages to +15555550101"},
 		"the self-chat": {account, 3 * time.Hour, true, Warning, "/listen", "2 messages to +15555550100"},
-		"no connection": {admin, 3 * time.Hour, false, OK, "link is connected", "link is connected"},
+		"no connection": {admin, 3 * time.Hour, false, OK, "program is connected", "program is connected"},
 	} {
 		d := &doctor{status: ops.Status{
 			LinkStatus:  chat.LinkStatus{Linked: true, Ready: c.connected, Account: account},

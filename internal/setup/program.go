@@ -74,7 +74,8 @@ func (m Machine) Settle() (copied bool, err error) {
 	return true, cmp.Or(os.Chmod(m.Program, 0o755), config.WriteFile(m.Dir.Join(copyNote), nil))
 }
 
-func (m Machine) removeCopy() *Change {
+// RemoveCopy returns the change that deletes the copy that Settle made, or nil.
+func (m Machine) RemoveCopy() *Change {
 	path, note := m.copyPath(), m.Dir.Join(copyNote)
 	if !exists(note) || !exists(path) {
 		return nil
@@ -85,7 +86,7 @@ func (m Machine) removeCopy() *Change {
 			if err := os.Remove(path); err != nil {
 				return err
 			}
-			return os.Remove(note)
+			return os.RemoveAll(note) // it may have gone with the data
 		},
 	}
 }

@@ -71,8 +71,8 @@ func (m Machine) InstallHooks() *Change {
 	return m.addToSettings(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
-			"Add a hook, for prompts and progress on the phone, and /stop: " + shellLine(m.command("hook")...),
-			"It runs on " + strings.Join(claudecode.HookEvents, ", ") + ".",
+			"Add a hook, which brings Claude's questions, progress and results to the phone, and makes /stop work.",
+			"At each step of its work, Claude Code will run: " + shellLine(m.command("hook")...),
 		},
 	}, edit)
 }
@@ -130,7 +130,7 @@ func (m Machine) AllowTools() *Change {
 	c := m.addToSettings(&Change{
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
-			"Allow, without a prompt, the tools that answer a chat, read what may be read, or ask an admin:",
+			"Let Claude use these tools without asking each time. They answer a chat, read the chats that you have allowed, or ask you something:",
 			strings.Join(preAllowed(), ", ") + ".",
 		},
 	}, edit)

@@ -104,10 +104,24 @@ func (m Machine) command(args ...string) []string {
 // Typed returns one of this program's commands as the user has to type it.
 func (m Machine) Typed(args ...string) string {
 	words := m.command(args...)
-	if found, _ := exec.LookPath(programName); found == m.Program {
-		words[0] = programName
-	}
+	words[0] = m.typedName()
 	return shellLine(words...)
+}
+
+// LaunchLine is Typed for the command that starts Claude Code, whose arguments are all Claude Code's.
+func (m Machine) LaunchLine() string { return shellLine(m.typedName(), "claude") }
+
+func (m Machine) typedName() string {
+	if m.IsOnPath() {
+		return programName
+	}
+	return m.Program
+}
+
+// IsOnPath reports whether the program's bare name runs it.
+func (m Machine) IsOnPath() bool {
+	found, _ := exec.LookPath(programName)
+	return found == m.Program
 }
 
 // shellLine quotes words for a POSIX shell, which is what Claude Code runs hooks
@@ -153,13 +167,13 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// KeepAwake says how to keep this computer from sleeping.
+// KeepAwake returns a command that keeps this computer from sleeping.
 func (m Machine) KeepAwake() string {
 	switch m.OS {
 	case "darwin":
-		return "put caffeinate -is in front of that line"
+		return "caffeinate -is"
 	case "windows":
-		return "run: powercfg /change standby-timeout-ac 0"
+		return "powercfg /change standby-timeout-ac 0"
 	}
-	return "put systemd-inhibit --what=sleep in front of that line"
+	return "systemd-inhibit --what=sleep sleep infinity"
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Uninstall returns the changes that undo what setup and service did. None of
-// them touches the state folder's data.
+// them touches the state folder's data, or the program: see RemoveCopy.
 func (m Machine) Uninstall(ctx context.Context) []*Change {
 	changes := []*Change{m.RemoveService()}
 	if user, _, err := m.registrations(); m.owns(user) || err != nil {
@@ -27,7 +27,7 @@ func (m Machine) Uninstall(ctx context.Context) []*Change {
 			changes = append(changes, &Change{File: file, Lines: []string{removal}, ByHand: removal, Obstacle: err})
 		}
 	}
-	return slices.DeleteFunc(append(changes, m.removeCopy()), func(c *Change) bool { return c == nil })
+	return slices.DeleteFunc(changes, func(c *Change) bool { return c == nil })
 }
 
 // Replaced returns the file with other servers' entries that setup took out, if

@@ -91,7 +91,7 @@ func showProgress(t *Turn, _ Event, now time.Time) []Effect {
 	}
 	if len(t.running) == 0 && !t.warned && now.Sub(t.active) > SilentAfter {
 		t.warned = true
-		return []Effect{{Report, "The model has been silent for two minutes. It may be thinking, or its API may be hanging. Your message is still with it."}}
+		return []Effect{{Report, "The model has been silent for two minutes. It may be thinking, or its service may be stuck. It still has your message."}}
 	}
 	if t.Doing == t.shown || min(now.Sub(t.Began), now.Sub(t.shownAt)) < ProgressAfter {
 		return nil

@@ -23,7 +23,7 @@ const (
 // runCommand returns what the engine's command prints. No shell is involved.
 func runCommand(ctx context.Context, engine config.Transcribe, wavPath string) (string, error) {
 	if !slices.ContainsFunc(engine.Command, func(arg string) bool { return strings.Contains(arg, wavPlaceholder) }) {
-		return "", errors.New(`its command would never see the recording. In config.json, add "{wav}" to transcribe.command`)
+		return "", errors.New(`its command would never see the recording. In config.json, add {wav} to transcribe.command`)
 	}
 	args := make([]string, len(engine.Command))
 	for i, arg := range engine.Command {

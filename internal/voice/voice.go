@@ -31,9 +31,7 @@ const (
 // ErrNoEngine is the answer while config.json names no speech engine.
 var ErrNoEngine error = &chat.Error{
 	Code: chat.Unavailable,
-	Message: `no speech engine is set up. In config.json, set "transcribe" to ` +
-		`{"command": ["whisper-cli", "-m", "MODEL", "-f", "{wav}", "-nt", "-np", "-l", "auto"]} ` +
-		`or to {"url": "URL", "model": "MODEL", "apiKeyEnv": "VARIABLE"}`,
+	Message: "no speech engine is set up. Install whisper.cpp, then run: whatsapp-channel setup --whisper-model FILE",
 }
 
 var errTooMuchOutput = fmt.Errorf("its answer is over %d KiB, which is no transcript", maxOutput>>10)

@@ -103,7 +103,7 @@ func TestCommand(t *testing.T) {
 	check(t, command("fail"), "error: exit status 3")
 	check(t, command("flood"), "error: over 256 KiB")
 	check(t, config.Transcribe{Command: []string{filepath.Join(t.TempDir(), "absent"), "{wav}"}}, "error: absent")
-	check(t, config.Transcribe{Command: []string{"whisper-cli"}}, `error: add "{wav}"`)
+	check(t, config.Transcribe{Command: []string{"whisper-cli"}}, `error: add {wav}`)
 }
 
 func TestNoEngine(t *testing.T) {

@@ -127,7 +127,7 @@ func (c Changes) Summary(project string) string {
 		text += fmt.Sprintf("\nFiles not listed: %d.", more)
 	}
 	if c.IsCut {
-		text += fmt.Sprintf("\n⚠️ The patch leaves out what does not fit in %d MB.", longestPatch>>20)
+		text += fmt.Sprintf("\n⚠️ The attached file leaves out what does not fit in %d MB.", longestPatch>>20)
 	}
 	return text
 }

@@ -71,6 +71,9 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	if err = cmd.Wait(); err != nil && complaint.Len() > 0 {
 		first, _, _ := strings.Cut(complaint.String(), "\n")
 		err = errors.New("git says: " + markup.Line(first, 200))
+		if strings.Contains(first, "not a git repository") {
+			err = errors.New("it is not a git repository")
+		}
 	}
 	return string(output), err
 }

@@ -137,13 +137,13 @@ func (rs Reminders) Manage(argument string) (string, error) {
 	}
 	reminders, err := rs.Tx.Reminders()
 	if len(reminders) == 0 {
-		return "There are no reminders.", err
+		return "There are no reminders. To set one, ask Claude.", err
 	}
 	var lines []string
 	for _, r := range reminders {
 		when := Schedule(r)
 		if r.Run {
-			when += ", Claude runs"
+			when += ", as a task for Claude"
 		}
 		lines = append(lines, fmt.Sprintf("#%d %s: %s", r.ID, when, markup.Line(r.Text, 80)))
 	}
