@@ -67,7 +67,7 @@ func isOurs(name string) bool {
 		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
 		"archive.lock", "grants.json", "grants.json.lock", "upgrade.json", "login.json", "login.lock", "check.json", "check-report.txt",
 		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "history", "agent", "agent.lock",
-		"agent-erase", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
+		"agent-erase", "agent-servers.json", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
 	}, func(pattern string) bool {
 		whole, _ := filepath.Match(pattern, name) // the patterns are well formed
 		unfinished, _ := filepath.Match("."+pattern+".[0-9]*", name)
