@@ -131,7 +131,7 @@ func TestSendingAndChangingAccessFromTheShell(t *testing.T) {
 	w.MustRun("access", "allow", watest.GuestNumber, "--trusted")
 	w.MustRun("send", watest.GuestNumber, "welcome")
 	w.Guest.WaitFor("welcome")
-	wantIn(t, w.MustRun("access", "remove", watest.GuestNumber), "hidden", "--erase")
+	wantIn(t, w.MustRun("access", "remove", watest.GuestNumber), "no longer read", "--erase")
 	wantFailure(t, w, "NOT_ALLOWED", "read", watest.GuestNumber)
 	w.MustRun("access", "allow", watest.GuestNumber, "--read")
 	wantIn(t, w.MustRun("search", "welcome"), "me (Claude)")

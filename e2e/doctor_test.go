@@ -73,7 +73,7 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	claude.Call("get_status", nil)
 	w.Admin.Send("my password is hunter2")
 	claude.WaitFor("hunter2")
-	wantDiagnosis(t, w, "ok launch flag: shop has the channel on", "ok link: connected", "ok holder: process")
+	wantDiagnosis(t, w, "ok launch flag: shop gets your messages", "ok link: connected", "ok holder: process")
 
 	cache := map[bool]string{true: "Library/Caches", false: ".cache"}[runtime.GOOS == "darwin"]
 	logged := func(time, said string) {

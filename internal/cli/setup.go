@@ -257,6 +257,9 @@ func (w *wizard) notes() (notes []string) {
 	if !w.machine.IsOnPath() {
 		notes = append(notes, "To run this program as just whatsapp-channel, put "+filepath.Dir(w.machine.Program)+" at the start of your PATH.")
 	}
+	if w.policy().Personal() {
+		notes = append(notes, `Your "Message yourself" chat may not ring when Claude writes.`)
+	}
 	if w.lacksSpeech() {
 		notes = append(notes, "Claude cannot hear voice notes yet. With whisper.cpp installed, run: "+w.machine.Typed("setup", "--whisper-model", "FILE"))
 	}
