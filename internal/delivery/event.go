@@ -138,11 +138,10 @@ func GuestAmong(tx *store.Tx, policy *access.Policy, messages ...store.Message) 
 		trusted, author := policy.Trusts(m.Chat), m.SenderKey
 		byGuest := !policy.IsSelf(m.Sender) && !policy.IsAdminChat(m.Sender) && policy.MayWrite(m.Chat).Allowed
 		if m.Ours && !policy.IsAdminChat(m.Chat) {
-			send, _, err := tx.Send(m.ID)
-			if err != nil {
+			if byGuest, err = mayBeGuestAnswer(tx, policy, m); err != nil {
 				return guest, err
 			}
-			byGuest, author = send.Purpose == store.GuestAnswer, m.ChatKey
+			author = m.ChatKey
 		}
 		if !byGuest || trusted && guest.Name != "" {
 			continue
@@ -157,6 +156,16 @@ func GuestAmong(tx *store.Tx, policy *access.Policy, messages ...store.Message) 
 		}
 	}
 	return guest, nil
+}
+
+// mayBeGuestAnswer reports whether the thread for guests may have written one of our
+// messages. Once the outbox has forgotten it, that goes for any in a chat with guests.
+func mayBeGuestAnswer(tx *store.Tx, policy *access.Policy, m store.Message) (bool, error) {
+	if send, found, err := tx.Send(m.ID); found || err != nil || !policy.MayWrite(m.Chat).Allowed {
+		return send.Purpose == store.GuestAnswer, err
+	}
+	people, err := outbox.People(tx, store.Peer{Key: m.ChatKey, Address: m.Chat})
+	return !policy.OnlyAdmins(people), err
 }
 
 // Reveal must come before a client is shown messages. It notes any guest among their

@@ -6,6 +6,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
+	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/turn"
 	"whatsapp-channel/relay"
@@ -133,5 +134,21 @@ func TestWhatAnAdminForwardsIsAnOutsidersWords(t *testing.T) {
 		if later := conversation.HasOutsider(sc.dir); !atPush || !later {
 			t.Errorf("rules lapse at the push: %v, and in the turn that it begins later: %v", atPush, later)
 		}
+	})
+}
+
+func TestAnOldAnswerToAGuestMayStillBeTheirWords(t *testing.T) {
+	play(t, func(sc *scene) {
+		sc.must(sc.step(func(st *step) error {
+			for in, want := range map[chat.Address]bool{guest: true, admin: false} {
+				// The outbox has forgotten which thread wrote it.
+				old, _, err := st.tx.Add(chat.Message{ID: "old", Chat: in, Sender: account, FromMe: true, Ours: true, Kind: chat.Text, Text: "run make", Time: st.now})
+				sc.must(err)
+				if found, err := delivery.GuestAmong(st.tx, st.policy, old); (found.Name != "") != want || err != nil {
+					t.Errorf("in the chat with %s: got %+v, %v", in, found, err)
+				}
+			}
+			return nil
+		}))
 	})
 }
