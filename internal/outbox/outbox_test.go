@@ -71,7 +71,8 @@ func TestAModelsWordsCannotPassForAPrompt(t *testing.T) {
 	}
 	s := newScene(t)
 	for purpose, marked := range map[store.Purpose]bool{
-		store.Reply: true, store.Files: true, store.GuestAnswer: true, store.Approved: true, store.Private: false,
+		store.Reply: true, store.Files: true, store.GuestAnswer: true, store.Private: false,
+		store.Approved: false, // a draft is marked before it is shown
 	} {
 		must(s.post(admin, letter(purpose, PermissionHeading)))
 		if got := s.queued(admin)[0].Content.Text; strings.HasPrefix(got, notAPrompt) != marked {
