@@ -102,6 +102,9 @@ func (c *connection) fetchOrRepair(ctx context.Context, name appstate.WAPatchNam
 	if arrived {
 		l.spend(whole)
 	}
+	if err != nil && needed {
+		err = c.forgetVersion(ctx, name, err)
+	}
 	if errors.Is(err, errBrokenSettings) && needed && l.take(recoveryPace.of(string(name))) == nil {
 		_, sendErr := c.client.SendPeerMessage(ctx, whatsmeow.BuildAppStateRecoveryRequest(name))
 		return errors.Join(err, sendErr)
@@ -123,15 +126,25 @@ func (c *connection) fetchPatches(ctx context.Context, name appstate.WAPatchName
 			break
 		}
 		arrived, more = true, patches.HasMorePatches
-		state, err = steps.ApplyAppStatePatches(ctx, name, state, patches, whole, &news)
-		if errors.Is(err, appstate.ErrKeyNotFound) {
+		next, err := steps.ApplyAppStatePatches(ctx, name, state, patches, whole, &news)
+		switch {
+		case errors.Is(err, appstate.ErrKeyNotFound):
 			return true, err // whatsmeow asks the phone for the key
-		} else if err != nil {
+		case err != nil && next.Version > state.Version: // they added up, so the fault is this computer's
+			return true, err
+		case err != nil:
 			return true, fmt.Errorf("%w: %w", errBrokenSettings, err)
 		}
+		state = next
 	}
 	c.takeSettings(name, state.Version, whole, news)
 	return arrived, nil
+}
+
+// forgetVersion has a collection fetched whole again after a failure, which it returns.
+// whatsmeow stores each version before what is in it.
+func (c *connection) forgetVersion(ctx context.Context, name appstate.WAPatchName, cause error) error {
+	return errors.Join(cause, c.link.settingsStore.DeleteAppStateVersion(ctx, string(name)))
 }
 
 // takeSettings acts on the events that brought a collection to a version. Of a
@@ -170,8 +183,10 @@ func (c *connection) applyRecovery(ctx context.Context, result *waE2E.PeerDataOp
 		return err
 	}
 	var news []any
-	for _, m := range mutations {
-		news = append(news, c.client.DangerousInternals().DispatchAppState(ctx, name, m, true)) //nolint:staticcheck // As above.
+	steps := c.client.DangerousInternals() //nolint:staticcheck // As above.
+	if err := steps.CollectEventsToDispatch(ctx, name, mutations, true, &news); err != nil {
+		c.syncSoon(name)
+		return c.forgetVersion(ctx, name, err)
 	}
 	c.takeSettings(name, snapshot.GetVersion().GetVersion(), true, news)
 	c.link.refill(failedFetchPace.of(string(name)))

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.mau.fi/whatsmeow/appstate"
+
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/watest/waserver"
 )
@@ -27,6 +29,24 @@ func TestTheAddressBookOutlastsACutInTheFirstSync(t *testing.T) {
 			s.alterKeys(`DROP TRIGGER cut`)
 			s.start()
 			s.update("address book", func(u chat.Update) bool { return u.Name == "Ada Lovelace" })
+			s.equal(s.server.Stats().Recoveries, 0) // nothing was damaged at WhatsApp
 		})
 	}
+}
+
+func TestThePhonesCopyOfTheAddressBookOutlastsAFailedWrite(t *testing.T) {
+	s := linked(t)
+	s.idle()
+	s.stop()
+	s.owner.SaveContact(s.ada, "Ada Lovelace")
+	s.server.BreakSettings(appstate.WAPatchCriticalUnblockLow)
+	s.alterKeys(`CREATE TRIGGER cut BEFORE INSERT ON whatsmeow_contacts WHEN new.full_name != '' BEGIN SELECT RAISE(ABORT, 'cut short'); END`)
+	s.start()
+	s.until("failure", func() bool { return strings.Contains(s.logged.String(), "cut short") })
+	s.idle()
+	s.stop()
+
+	s.alterKeys(`DROP TRIGGER cut`)
+	s.restartAfter(recoveryPace.every)
+	s.update("address book", func(u chat.Update) bool { return u.Name == "Ada Lovelace" })
 }
