@@ -36,9 +36,18 @@ type Backend struct {
 	settings config.Agent
 }
 
-// Find returns the named back end, if it is installed and fit for use. With no
-// name it takes the one that config.json names, else the first that is installed.
+// Find returns the named back end, if it is installed and fit for use.
 func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
+	b, err := Locate(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.Check(ctx)
+}
+
+// Locate returns the named back end if it is installed, and does not run it. With no
+// name it takes the one that config.json names, else the first that is installed.
+func Locate(dir config.Dir, name string) (*Backend, error) {
 	settings, err := config.LoadSettings(dir)
 	if err != nil {
 		return nil, err
@@ -61,10 +70,15 @@ func Find(ctx context.Context, dir config.Dir, name string) (*Backend, error) {
 	if b.command[0], err = config.FindProgram(b.command[0]); err != nil {
 		return nil, chat.NotFound.Errorf("cannot find %s: %v. Install it, or give its path as agent.command in %s", b.Name, err, dir.Config())
 	}
-	if b.Name == claudeName {
-		err = checkClaude(ctx, b.command)
+	return b, nil
+}
+
+// Check says why the back end is unfit for use, if it is. It may run the program.
+func (b *Backend) Check(ctx context.Context) error {
+	if b.Name != claudeName {
+		return nil
 	}
-	return b, err
+	return checkClaude(ctx, b.command)
 }
 
 // namedIn returns the first back end that a command names, or "".

@@ -15,8 +15,8 @@ func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
 	if _, missing := w.machine.Service(); missing == nil || !changed {
 		return nil
 	}
-	backend, unusable := agent.Find(ctx, w.dir, "")
-	if unusable != nil {
+	backend, missing := agent.Locate(w.dir, "")
+	if missing != nil {
 		return ctx.Err() // there is nothing to offer
 	}
 	w.agent = backend.Name
@@ -26,6 +26,11 @@ func (w *wizard) offerAgent(ctx context.Context, changed bool) error {
 	question := "\nKeep an always-on agent running, so that " + backend.Name + " answers with no terminal open?"
 	if yes, err := confirm(ctx, question, false); !yes {
 		return err
+	}
+	if err := backend.Check(ctx); err != nil {
+		w.left++
+		indented("Not done: " + err.Error())
+		return ctx.Err()
 	}
 	question = "Which project's folder does it begin in?"
 	root, unfit := backend.Root()
