@@ -144,6 +144,7 @@ func Install(t testing.TB, w *watest.World, model *Model, kind Kind) Client {
 		w.Setenv("ANTHROPIC_BASE_URL", model.URL)
 		w.Setenv("ANTHROPIC_API_KEY", apiKey)
 		w.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+		w.Setenv("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1") // it would try ssh, which heeds no proxy
 		w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")
 	} else {
 		home := filepath.Join(w.Home, ".codex")

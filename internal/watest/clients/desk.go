@@ -70,6 +70,8 @@ type Desk struct {
 	screen     screen
 	exited     chan struct{}
 	hookFile   string
+	hookBytes  int // of that file, which hooks holds
+	hooks      []Hook
 	hooksTaken int
 }
 
@@ -96,7 +98,7 @@ func OpenDesk(t testing.TB, w *watest.World, claude Client, project string, args
 	if !slices.Contains(args, "--permission-mode") {
 		args = append(args, "--permission-mode", "manual")
 	}
-	settings := object{"hooks": recorder(d.hookFile), "skipDangerousModePermissionPrompt": true}
+	settings := object{"hooks": recorder(d.hookFile), "skipDangerousModePermissionPrompt": true, "prefersReducedMotion": true}
 	args = append(args, "--settings", encode(settings))
 	d.cmd = w.Command(append([]string{"claude"}, args...)...) // it becomes the one on the World's PATH
 	if isPlain {

@@ -44,15 +44,15 @@ func recorder(path string) object {
 func (d *Desk) Hooks() []Hook {
 	d.t.Helper()
 	data, _ := os.ReadFile(d.hookFile) // none before the first event
-	var hooks []Hook
-	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
+	for line := range bytes.Lines(data[d.hookBytes : bytes.LastIndexByte(data, '\n')+1]) {
 		hook := Hook{JSON: string(bytes.TrimSpace(line))}
 		if err := json.Unmarshal(line, &hook); err != nil {
 			d.t.Fatalf("a recorded hook event is not JSON: %v\n%s", err, line)
 		}
-		hooks = append(hooks, hook)
+		d.hooks = append(d.hooks, hook)
+		d.hookBytes += len(line)
 	}
-	return hooks
+	return slices.Clone(d.hooks)
 }
 
 // WaitHook waits for an event whose JSON contains these texts. It looks only

@@ -23,6 +23,7 @@ type screen struct {
 	mu          sync.Mutex
 	cells       [screenRows][screenColumns]rune
 	row, column int
+	text        string // of the cells; empty once they have changed
 }
 
 // show draws a program's output until it ends.
@@ -41,6 +42,7 @@ func (s *screen) show(output io.Reader) {
 		s.mu.Lock()
 		s.put(r)
 		s.control(arguments, command)
+		s.text = ""
 		s.mu.Unlock()
 	}
 }
@@ -135,10 +137,17 @@ func erase(line []rune, cursor, mode int) {
 func (s *screen) String() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.text != "" {
+		return s.text
+	}
 	var lines []string
 	for row := range s.cells {
+		if s.cells[row] == [screenColumns]rune{} {
+			continue
+		}
 		line := strings.ReplaceAll(string(s.cells[row][:]), "\x00", " ")
 		lines = append(lines, strings.Join(strings.Fields(line), " "))
 	}
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+	s.text = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+	return s.text
 }

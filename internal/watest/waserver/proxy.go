@@ -194,7 +194,10 @@ func (s *Server) certFile() string { return filepath.Join(s.dir, "ca.pem") }
 // Env returns the variables that send a child process here and nowhere else.
 func (s *Server) Env() []string {
 	address := s.proxy.url.String()
-	return []string{"HTTPS_PROXY=" + address, "HTTP_PROXY=" + address, "NO_PROXY=", "no_proxy=", "SSL_CERT_FILE=" + s.certFile()}
+	return []string{
+		"HTTPS_PROXY=" + address, "HTTP_PROXY=" + address, "NO_PROXY=", "no_proxy=",
+		"SSL_CERT_FILE=" + s.certFile(), "SSL_CERT_DIR=" + os.DevNull, // and none of the system's authorities
+	}
 }
 
 var trustRootKey = sync.OnceFunc(func() { whatsmeow.WACertPubKey = RootKey() })
