@@ -20,6 +20,7 @@ func aVoiceNote() waserver.File {
 }
 
 func TestTheCheckPassesAndReportsNothingPersonal(t *testing.T) {
+	t.Parallel()
 	for name, rights := range map[string]string{"second number": watest.DefaultAccess, "own number": `{"selfChat": true}`} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, watest.Access(rights))

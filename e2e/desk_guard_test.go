@@ -64,6 +64,7 @@ func refuse(t *testing.T, desk *clients.Desk, name string) {
 }
 
 func TestAGuestsWordsPutCommandsToAnAdminUntilClear(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"manual", "bypassPermissions"} {
 		t.Run(mode, func(t *testing.T) {
 			w, claude := startWithClaude(t, makesFiles)
@@ -125,6 +126,7 @@ func TestAGuestsWordsFollowTheirConversation(t *testing.T) {
 
 // Stop lists the work that goes on behind a turn, and StopFailure and Interrupt do not.
 func TestASubagentThatOutlivesClearIsStillAsked(t *testing.T) {
+	t.Parallel()
 	for end, lastAnswer := range map[string]clients.Reply{
 		"Stop":        clients.Say("A helper is on it."),
 		"StopFailure": clients.Fail(400, "out of order"),
@@ -157,7 +159,13 @@ func TestASubagentThatOutlivesClearIsStillAsked(t *testing.T) {
 			desk.Type("/clear")
 			desk.WaitHook("SessionStart", `"clear"`)
 			close(cleared)
-			waitAsked(t, desk, "behind")
+			// The terminal shows no dialog for a subagent while the phone is being asked.
+			prompt := w.Admin.WaitFor("touch behind").Text
+			wantIn(t, prompt, watest.GuestNumber)
+			wantMade(t, desk, "behind", false)
+			w.Admin.Send("yes " + codeIn(t, prompt))
+			desk.WaitHook("PostToolUse", "touch behind")
+			wantMade(t, desk, "behind", true)
 		})
 	}
 }

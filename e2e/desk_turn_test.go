@@ -92,6 +92,7 @@ func (s *deskScene) setUpFrom(folder string) {
 }
 
 func TestDeskBackgroundTasksBelongToTheirChat(t *testing.T) {
+	t.Parallel()
 	for kind, beginTask := range map[string]func(*deskScene) func(){
 		"command":  (*deskScene).beginBackgroundCommand,
 		"subagent": (*deskScene).beginSubagent,

@@ -24,7 +24,7 @@ func TestDiffComesWithoutTheModel(t *testing.T) {
 	}
 	wantDiff()
 
-	w.Session(t, watest.Project("shop"))
+	attached(t, w.World, watest.Project("shop"))
 	w.order("/use shop", "now talks to shop")
 	wantDiff()
 }

@@ -36,6 +36,7 @@ func TestTheLinkComesBack(t *testing.T) {
 }
 
 func TestEachRefusalHasItsAdviceAndOutlastsARestart(t *testing.T) {
+	t.Parallel()
 	for cause, c := range map[chat.Cause]struct {
 		refuse func(*waserver.Server)
 		state  chat.State

@@ -128,6 +128,7 @@ func TestALostAnswerRepeatsOnlyItsPartUnderItsID(t *testing.T) {
 }
 
 func TestError463(t *testing.T) {
+	t.Parallel()
 	until := time.Now().UTC().Add(48 * time.Hour)
 	for name, c := range map[string]struct {
 		restrict func(*watest.World)

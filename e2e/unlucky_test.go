@@ -97,6 +97,7 @@ func TestACutFileIsNamedAndTheAdviceWorks(t *testing.T) {
 }
 
 func TestAWrongClockChangesNoDecision(t *testing.T) {
+	t.Parallel()
 	for way, ahead := range map[string]time.Duration{"fast": -2 * time.Hour, "slow": 2 * time.Hour} {
 		t.Run(way, func(t *testing.T) {
 			w := start(t, watest.Access(`{"selfChat": true}`))
