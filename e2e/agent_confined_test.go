@@ -233,7 +233,7 @@ func TestEraseTakesTheAgentsNotesAndThreads(t *testing.T) {
 		serve := w.serve()
 		w.talk(w.Admin, "in another chat", w.inGroup())
 		w.talk(w.Admin, "dropped thread")
-		w.order("/reset", "dropped")
+		w.order("/reset", "discarded")
 		w.talk(w.Admin, "kept thread")
 		w.order("/memory update", "notes are updated")
 		w.talk(w.Admin, "open thread")

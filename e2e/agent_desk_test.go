@@ -137,7 +137,7 @@ func TestADayBetweenTheDeskAndThePhone(t *testing.T) {
 		wantIn(t, w.talk(w.Admin, "from the sofa").Body, "price the plums", "on the bus", "home again")
 		wantNotIn(t, textOf(handed), "from the sofa")
 
-		w.order("/reset", "dropped")
+		w.order("/reset", "discarded")
 		w.MustRun("access", "remove", watest.AdminNumber, "--erase")
 		wantIn(t, textOf(original), "price the plums")
 		wantIn(t, textOf(handed), "home again")

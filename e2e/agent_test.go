@@ -279,7 +279,7 @@ func TestAgentCommands(t *testing.T) {
 		w.order("/title Orchard", "called Orchard")
 		w.order("/new", "new conversation")
 		wantNotIn(t, w.talk(w.Admin, "about pears").Body, "about apples")
-		w.order("/reset", "dropped")
+		w.order("/reset", "discarded")
 		w.order("/root ../nowhere", "not a folder")
 		w.order("/root ../garden", garden)
 		wantIn(t, w.talk(w.Admin, "where are we").Body, garden)
