@@ -27,7 +27,7 @@ func calls(t watest.TB) {
 	}
 	fixed := func(args watest.Args) func(int) watest.Args { return func(int) watest.Args { return args } }
 
-	tool("reply", fixed(watest.Args{"chat_id": admin, "text": "**Done.** All tests pass."}))
+	claude.Call("reply", watest.Args{"chat_id": admin, "text": "**Done.** All tests pass."})
 	sent := w.Admin.WaitFor("Done").ID
 	tool("edit_message", fixed(watest.Args{"chat_id": admin, "message_id": sent, "text": "Done, really."}))
 	tool("react", fixed(watest.Args{"chat_id": admin, "message_id": sent, "emoji": "👍"}))
@@ -37,6 +37,7 @@ func calls(t watest.TB) {
 		claude.Next()
 	}
 	tool("download_attachment", func(i int) watest.Args { return watest.Args{"chat_id": admin, "message_id": files[i]} })
+	tool("mark_read", fixed(watest.Args{"chat_id": admin}))
 	tool("get_status", fixed(nil))
 	tool("manage_access", fixed(watest.Args{"action": "show"}))
 	tool("save_template", func(i int) watest.Args { return watest.Args{"name": fmt.Sprint("t", i), "text": "Running late."} })
@@ -91,6 +92,7 @@ func calls(t watest.TB) {
 	}
 	command("`status`, whole process", many, "status")
 	command("`access show`, whole process", many, "access", "show")
+	w.MustRun("access", "allow", "+"+watest.GuestNumber, "--trusted")
 	command("`send`, whole process", few, "send", watest.GuestNumber, "hello")
 	row("Exit at the end of input", ms(timed(func() { claude.Close() })))
 	command("`send` with nothing running, so it logs in", few, "send", watest.GuestNumber, "hello")

@@ -19,13 +19,18 @@ const patience = time.Minute
 
 var million = flag.Bool("million", false, "also time an archive and an import of 1,000,000 messages")
 
+var parts = map[string]func(watest.TB){
+	"core": core, "slow": slow, "reply": reply, "calls": calls, "hooks": hooks, "phone": phone,
+	"agent": agent, "large": large, "archive": archive, "import": history,
+}
+
 func main() {
-	only := flag.String("only", "core,slow,calls,agent,large,archive,import", "the parts to run")
+	only := flag.String("only", "core,slow,reply,calls,hooks,phone,agent,large,archive,import", "the parts to run")
 	flag.Parse()
 	_ = os.Setenv("CGO_ENABLED", "0") // build the program as it is released
 	exit := 0
 	for name := range strings.SplitSeq(*only, ",") {
-		part := map[string]func(watest.TB){"core": core, "slow": slow, "calls": calls, "agent": agent, "large": large, "archive": archive, "import": history}[name]
+		part := parts[name]
 		if part == nil {
 			fmt.Fprintf(os.Stderr, "there is no part %q. See: go run ./bench -h\n", name)
 			os.Exit(2)

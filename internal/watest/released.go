@@ -23,15 +23,11 @@ var errNoHistory = errors.New("the released version is built from git history, a
 // and runs everything until Upgrade. It is built from git history, because a
 // checked-in state folder would hold keys that no new server knows. Without
 // history the test is skipped, or fails if CI is true.
-func Released(t interface {
-	TB
-	Skipf(format string, args ...any)
-},
-) Option {
+func Released(t TB) Option {
 	t.Helper()
 	binary, err := builtReleased()
 	if errors.Is(err, errNoHistory) && os.Getenv("CI") != "true" {
-		t.Skipf("%v", err)
+		Skip(t, err.Error())
 	}
 	check(t, err)
 	return Before(func(w *World) { w.binary = binary })

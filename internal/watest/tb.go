@@ -69,3 +69,12 @@ func (p *program) Cleanup(f func()) {
 	defer p.mu.Unlock()
 	p.cleanups = append(p.cleanups, f)
 }
+
+// Skip ends a test as skipped, and any other program as failed.
+func Skip(t TB, why string) {
+	t.Helper()
+	if test, ok := t.(interface{ Skip(...any) }); ok {
+		test.Skip(why)
+	}
+	t.Fatalf("%s", why)
+}

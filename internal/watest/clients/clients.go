@@ -37,7 +37,7 @@ const (
 
 // Path returns the native binary, which starts faster than npm's launcher. Call
 // it first in a test, to skip before a World is made.
-func (k Kind) Path(t testing.TB) string {
+func (k Kind) Path(t watest.TB) string {
 	t.Helper()
 	if k == Codex {
 		return locate(t, "@openai/codex-*/vendor/*/bin/codex")
@@ -72,23 +72,23 @@ func findNode(t testing.TB) string {
 	return ""
 }
 
-func tools(t testing.TB) string {
+func tools(t watest.TB) string {
 	t.Helper()
 	dir := os.Getenv("WATEST_TOOLS")
 	if dir == "" {
 		root, err := watest.Root()
 		if err != nil {
-			t.Fatal(err)
+			t.Fatalf("%v", err)
 		}
 		dir = filepath.Join(root, ".tools")
 	}
 	return dir
 }
 
-func locate(t testing.TB, pattern string) string {
+func locate(t watest.TB, pattern string) string {
 	t.Helper()
 	if runtime.GOOS == "windows" {
-		t.Skip("the real clients are started by a shell script")
+		watest.Skip(t, "the real clients are started by a shell script")
 	}
 	pattern = filepath.Join(tools(t), "node_modules", pattern)
 	found, _ := filepath.Glob(pattern) // a folder whose name is no pattern has no match
@@ -98,13 +98,13 @@ func locate(t testing.TB, pattern string) string {
 	return found[0]
 }
 
-func missing(t testing.TB, what string) {
+func missing(t watest.TB, what string) {
 	t.Helper()
-	report := t.Skipf
+	why := what + " is not installed. Run .ci/run, or set WATEST_TOOLS to a folder with the npm packages"
 	if os.Getenv("CI") == "true" {
-		report = t.Fatalf
+		t.Fatalf("%s", why)
 	}
-	report("%s is not installed. Run .ci/run, or set WATEST_TOOLS to a folder with the npm packages", what)
+	watest.Skip(t, why)
 }
 
 // A Client is a real program, installed in a World.
@@ -135,7 +135,7 @@ stream_max_retries = 0
 
 // Install puts a program on the World's PATH, and points it at the model for all
 // processes that start later.
-func Install(t testing.TB, w *watest.World, model *Model, kind Kind) Client {
+func Install(t watest.TB, w *watest.World, model *Model, kind Kind) Client {
 	t.Helper()
 	c := Client{filepath.Join(w.Bin, string(kind)), w}
 	script := fmt.Sprintf(launcher, "127.0.0.1", strings.ReplaceAll(kind.Path(t), "'", `'\''`))
@@ -153,7 +153,7 @@ func Install(t testing.TB, w *watest.World, model *Model, kind Kind) Client {
 			os.WriteFile(filepath.Join(home, "config.toml"), fmt.Appendf(nil, codexConfig, model.URL), 0o600))
 	}
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	return c
 }

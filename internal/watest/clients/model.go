@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
+	"whatsapp-channel/internal/watest"
 )
 
 // A Request is what a client has asked of the model.
@@ -67,8 +67,8 @@ type Model struct {
 
 // NewModel serves a script until the test ends. Requests run it side by side, and
 // it may block.
-func NewModel(t testing.TB, script func(Request) Reply) *Model {
-	m, over := new(Model), t.Context().Done()
+func NewModel(t watest.TB, script func(Request) Reply) *Model {
+	m, over := new(Model), make(chan struct{})
 	serve := func(from Kind, read func([]byte, *Request) error, write func(stream, Request, Reply)) http.HandlerFunc {
 		return func(w http.ResponseWriter, in *http.Request) {
 			body, err := io.ReadAll(in.Body)
@@ -100,7 +100,10 @@ func NewModel(t testing.TB, script func(Request) Reply) *Model {
 	site.HandleFunc("POST /v1/messages", serve(Claude, readMessages, writeMessage))
 	site.HandleFunc("POST /v1/responses", serve(Codex, readInput, writeResponse))
 	server := httptest.NewServer(site)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		close(over)
+		server.Close()
+	})
 	m.URL = server.URL
 	return m
 }
