@@ -124,10 +124,14 @@ func (st *Step) Answered(s *session.Session, a Answer) (found bool, _ error) {
 		return false, err
 	}
 	// From a session that may lack the channel, late words that name no message are
-	// as likely to be the desk's. They prove nothing and answer nothing.
+	// as likely to be the desk's. They prove nothing and answer nothing. Even prompt
+	// ones may be, so their result shows the message.
 	if answered.Session == s.ID && answered.Seq > 0 && !s.Listening {
 		if found = a.About != "" || st.Now.Sub(answered.MovedAt) <= turn.SilentAfter; found {
 			st.Hears(s)
+		}
+		if a.About == "" {
+			answered.SeenBy = a.Call
 		}
 	}
 	if found {

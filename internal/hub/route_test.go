@@ -86,7 +86,7 @@ func TestTheHookOfItsReplyDoesNotHideThatASessionListens(t *testing.T) {
 		sc.write(admin, "hello")
 		editor.want("hello")
 		editor.hook(Hook{Event: "PreToolUse", Tool: "mcp__whatsapp__reply"})
-		if _, listed := editor.reply(admin, "", "hi"); len(listed) > 0 || !sc.Sessions("")[0].Listening {
+		if _, listed := editor.reply(admin, "", "hi"); len(listed) != 1 || !sc.Sessions("")[0].Listening {
 			sc.t.Errorf("the reply lists %+v, and the sessions are %+v", listed, sc.Sessions(""))
 		}
 	})
@@ -137,5 +137,16 @@ func TestCommands(t *testing.T) {
 		sc.write(guest, "/status")
 		shop.want("/etc/hosts is wrong", "/use shop-2", "/status")
 		sc.wantTold(guest)
+	})
+}
+
+func TestASessionThatMayNotHearIsShownWhatItsWordsAnswer(t *testing.T) {
+	play(t, func(sc *scene) {
+		desk := sc.open("shop", withoutFlag)
+		id := sc.write(admin, "buy plums")
+		desk.want("buy plums") // and Claude Code drops it
+		if _, listed := desk.reply(admin, "", "the build is done"); len(listed) != 1 || listed[0].ID != id {
+			t.Errorf("the reply's result lists %+v", listed)
+		}
 	})
 }
