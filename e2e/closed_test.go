@@ -71,7 +71,7 @@ func TestAGroupWithGuestsSeesNothingOfTheDesk(t *testing.T) {
 	onBothNumbers(t, func(t *testing.T, w *watest.World, admin *watest.Phone) {
 		claude := attached(t, w, watest.Project("xproject"))
 		in := waserver.To(allowedGroup(w, "Team", w.Admin, w.Guest))
-		for _, command := range [][2]string{{"/use xproject", "now talks to xproject"}, {"/status", "Link:"}, {"/sessions", "xproject"}} {
+		for _, command := range [][2]string{{"/use xproject", "now talks to xproject"}, {"/status", "WhatsApp: "}, {"/sessions", "xproject"}} {
 			admin.Send(command[0], in)
 			answer := admin.WaitFor(command[1])
 			wantIn(t, answer.Text, "Team")
@@ -86,7 +86,7 @@ func TestAGroupWithGuestsSeesNothingOfTheDesk(t *testing.T) {
 		claude.WantVerdict("abcde", "deny")
 		claude.Hook("StopFailure", watest.Args{"error": "rate_limit", "last_assistant_message": "xbilling is overdue"})
 		flush(claude, w.Guest, in)
-		wantNotIn(t, allOn(t, w.Guest), "xhunter2", "xbilling", "rate_limit", "xproject", "xcommand", "abcde", "Link:")
+		wantNotIn(t, allOn(t, w.Guest), "xhunter2", "xbilling", "rate_limit", "xproject", "xcommand", "abcde", "WhatsApp: ")
 	})
 }
 

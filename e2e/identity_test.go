@@ -127,7 +127,7 @@ func TestAnAdminsNumberInNewHandsHasNoRights(t *testing.T) {
 	other.Send("no bcdef")
 	claude.WantVerdict("bcdef", "deny")
 	wantVerdicts(t, claude, "[{bcdef deny}]")
-	wantNotIn(t, allOn(t, newcomer), "xbefore", "xafter", "xhunter2", "Link:")
+	wantNotIn(t, allOn(t, newcomer), "xbefore", "xafter", "xhunter2", "WhatsApp: ")
 
 	w.MustRun("access", "allow", "+"+watest.AdminNumber, "--admin")
 	wantMeta(t, tell(claude, newcomer, "it is me after all"), map[string]string{"role": "admin"})
