@@ -46,6 +46,7 @@ func TestReadingFromAnotherComputer(t *testing.T) {
 		t.Fatalf("the tokens are not the user's alone: %v %v", info, err)
 	}
 
+	attached(t, w) // without one, a notice would come between two readings
 	w.Guest.Send("invoice \x1b]0;title\a\x1b[2J\u009b31m\nsecond line")
 	file := w.Guest.SendFile(waserver.File{Kind: waserver.Document, Name: "../notes.txt", Data: []byte("the notes")})
 	w.WaitAcked()

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/waserver"
@@ -33,6 +34,7 @@ func TestRealSpeechBecomesTheMessage(t *testing.T) {
 		}
 	}
 	w := start(t)
+	w.Patience = time.Minute // the engine needs seconds of a core that other tests share
 	const said = "please run the tests and tell me if they pass"
 	wav, ogg := filepath.Join(w.Home, "said.wav"), filepath.Join(w.Home, "said.ogg")
 	for _, line := range [][]string{{"flite", "-voice", "slt", "-t", said, "-o", wav}, {"opusenc", "--bitrate", "24", wav, ogg}} {

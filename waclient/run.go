@@ -20,8 +20,10 @@ const (
 	goodConnection = 5 * time.Second
 	// One that lasted this long shows that earlier refusals are a thing of the past.
 	lastingConnection = 10 * time.Minute
-	// pairingPoll is how often an unlinked holder looks at link.json.
-	pairingPoll = 200 * time.Millisecond
+	// unlinkedPoll is how often an unlinked holder looks at link.json, which it may do
+	// for weeks. pairingPoll is the same while someone pairs and waits for it.
+	unlinkedPoll = time.Second
+	pairingPoll  = 200 * time.Millisecond
 )
 
 // Run keeps the link connected and gives h what arrives. It returns nil when ctx
@@ -135,7 +137,8 @@ func (l *Link) refused(ctx context.Context, why refusal) {
 // and it is followed by its lock from then on, in case it dies.
 func (l *Link) awaitPairing(ctx context.Context) error {
 	var seen os.FileInfo
-	for pairing := false; ctx.Err() == nil; backoff.Sleep(ctx, pairingPoll) {
+	pause := map[bool]time.Duration{false: unlinkedPoll, true: pairingPoll}
+	for pairing := false; ctx.Err() == nil; backoff.Sleep(ctx, pause[pairing]) {
 		info, err := os.Stat(l.dir.Join(recordFile))
 		if err != nil || !pairing && seen != nil && os.SameFile(seen, info) && seen.ModTime().Equal(info.ModTime()) {
 			continue

@@ -99,7 +99,8 @@ func Build(flags ...string) (string, error) {
 		return "", err
 	}
 	// Without the commit in it, the binary is linked again only when code changes.
-	args := append([]string{"build", "-buildvcs=false", "-overlay", overlay}, flags...)
+	// A debugger's tables would double the time of that.
+	args := append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-overlay", overlay}, flags...)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}

@@ -68,7 +68,7 @@ var builtReleased = sync.OnceValues(func() (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	_, err = goCommand(source, "build", "-buildvcs=false", "-overlay", overlay, "-o", binary, ".")
+	_, err = goCommand(source, "build", "-buildvcs=false", "-ldflags=-w", "-overlay", overlay, "-o", binary, ".")
 	return binary, err
 })
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// joinedPrefix comes before a message that has joined a running turn.
-const joinedPrefix = "The user sent a new message while you were working:"
+// joinedPrefix comes before a message that has joined a running turn, typed or pushed.
+const joinedPrefix = "message while you were working:"
 
 func readMessages(body []byte, r *Request) error {
 	var in struct {

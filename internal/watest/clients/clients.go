@@ -122,6 +122,7 @@ const (
 
 	codexConfig = `model = "scripted"
 model_provider = "scripted"
+features.plugins = false # it would try to fetch them at every start
 
 [model_providers.scripted]
 name = "scripted"
