@@ -29,7 +29,7 @@ func agent(t watest.TB) {
 	for n := range chats {
 		number := fmt.Sprint(15555551000 + n)
 		phone := w.NewPhone(number, "Ben Bench")
-		w.SetAccess(`{"allowFrom": ["+` + number + `"]}`)
+		w.SetAccess(`{"selfChat": false, "allowFrom": ["+` + number + `"]}`)
 		turn := func() {
 			phone.Send("ping")
 			phone.WaitFor("pong")

@@ -18,7 +18,7 @@ import (
 const (
 	// seed is not the one that the store's own benchmarks were tuned on.
 	seed    = 2027
-	readAll = `{"admins": ["` + watest.AdminNumber + `"], "readChats": "all"}`
+	readAll = `{"selfChat": false, "admins": ["` + watest.AdminNumber + `"], "readChats": "all"}`
 	reads   = 31
 )
 

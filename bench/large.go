@@ -76,7 +76,7 @@ func crowds(t watest.TB) {
 		}
 		group = w.Server.NewGroup("Everyone", w.Admin, members...)
 		access, err := json.Marshal(watest.Args{
-			"allowFrom": numbers, "admins": []string{watest.AdminNumber}, "allowGroups": true, "allowedGroups": []string{group.JID.String()},
+			"selfChat": false, "allowFrom": numbers, "admins": []string{watest.AdminNumber}, "allowGroups": true, "allowedGroups": []string{group.JID.String()},
 			"trustedChats": []string{group.JID.String()},
 		})
 		check(t, err)
