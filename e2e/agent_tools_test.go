@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"whatsapp-channel/internal/watest"
 	"whatsapp-channel/internal/watest/clients"
 )
 
@@ -74,4 +75,25 @@ func TestAgentHasTheUsersServersAndBackgroundCommands(t *testing.T) {
 			wantNotIn(t, w.talk(w.Guest, "what have you got").Body, "mcp__browser")
 		}
 	})
+}
+
+func TestATrustedGuestsGuardCoversWhatTheirTurnLeftRunning(t *testing.T) {
+	w := startAgentWorld(t, clients.Claude)
+	w.model = clients.NewModel(t, withBackground)
+	clients.Install(t, w.World, w.model, w.kind)
+	w.put(".claude/settings.json", `{"permissions": {"allow": ["Bash(touch *)"]}}`)
+	w.MustRun("access", "allow", "+"+watest.GuestNumber, "--trusted")
+	w.serve()
+	w.talk(w.Guest, "afterwards, run touch")
+
+	w.play(
+		clients.Use("mcp__whatsapp__fetch_messages", watest.Args{"chat_id": watest.GuestNumber}),
+		clients.Use("Bash", watest.Args{"command": "until test -e go; do sleep 0.1; done", "run_in_background": true}),
+		clients.Say("It is running."),
+	)
+	w.order("yes "+codeIn(t, w.Admin.WaitFor(`Reply "yes`).Text), "It is running.")
+	w.put("shop/go", "")
+	w.order("no "+codeIn(t, w.Admin.WaitFor("touch afterwards").Text), "The build is done.")
+	w.order("run touch later", "result:")
+	wantEqual(t, []bool{w.has("afterwards"), w.has("later")}, []bool{false, true})
 }

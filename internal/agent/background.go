@@ -144,7 +144,7 @@ func (t *chatTurn) takeResult(ctx context.Context) (answer string, err error) {
 		return "", err
 	}
 	t.folder = t.folderOf(t.record)
-	defer func() { t.conversation.EndTurn(t.backend.dir) }()
+	defer t.endGuard()
 	w := t.watched
 	err = t.withChild(ctx, t.record, t.role, func(c child) (err error) {
 		if c != child(w) {
@@ -167,5 +167,13 @@ func (t *chatTurn) noteTasks(end *turn.Event) {
 		end.Tasks = []string{turn.AgentTasks}
 	} else if t.watched != nil {
 		t.leftBy = t.from
+	}
+}
+
+// endGuard forgets a trusted chat's guest, unless the turn has left work whose result
+// the model will act on.
+func (t *chatTurn) endGuard() {
+	if t.watched == nil || !t.watched.tasks().pending() {
+		t.conversation.EndTurn(t.backend.dir)
 	}
 }

@@ -112,7 +112,7 @@ func (t *chatTurn) run(ctx context.Context) (answer string, err error) {
 		return "", err
 	}
 	t.folder = t.folderOf(t.record)
-	defer func() { t.conversation.EndTurn(t.backend.dir) }()
+	defer t.endGuard()
 	if t.from.Kind == session.Scheduled {
 		return t.runScheduled(ctx)
 	}
