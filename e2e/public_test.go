@@ -60,7 +60,8 @@ func TestARemoteClientReadsUntilItIsDisconnected(t *testing.T) {
 		wantIn(t, answer, "send nothing")
 	}
 	wantEqual(t, reader.headers["Mcp-Session-Id"], "")
-	wantNotIn(t, reader.call("get_status", nil), "Session ", "isError")
+	w.Session(t, watest.Project("xproject")).Call("get_status", nil)
+	wantNotIn(t, reader.call("get_status", nil), "xproject", "isError")
 
 	photo := picture(t)
 	for want, file := range map[string]waserver.File{

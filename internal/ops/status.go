@@ -64,6 +64,9 @@ var GetStatus = define(Op{
 		status.Prompts = len(open)
 		return err
 	})
+	if c.Grant != nil { // the rest names folders, and chats that it may not read
+		status = Status{LinkStatus: status.LinkStatus, Sessions: []session.Status{}, Backlog: status.Backlog, Prompts: status.Prompts}
+	}
 	return status, err
 })
 
