@@ -125,9 +125,9 @@ func (st *Step) Answered(s *session.Session, a Answer) (found bool, _ error) {
 	}
 	// From a session that may lack the channel, late words that name no message are
 	// as likely to be the desk's. They prove nothing and answer nothing. Even prompt
-	// ones may be, so their result shows the message.
+	// ones may be, so they count only if their result shows the message.
 	if answered.Session == s.ID && answered.Seq > 0 && !s.Listening {
-		if found = a.About != "" || st.Now.Sub(answered.MovedAt) <= turn.SilentAfter; found {
+		if found = a.About != "" || a.Lists && st.Now.Sub(answered.MovedAt) <= turn.SilentAfter; found {
 			st.Hears(s)
 		}
 		if a.About == "" {
