@@ -43,7 +43,7 @@ func commands() []command {
 		{"listen", "/listen: give Claude everything in this chat, with no need for @claude; /listen off ends that", (*step).listen, 0},
 		{"reminders", "/reminders: list them; /reminders cancel N cancels one", (*step).manageReminders, 0},
 		{"connect", "/connect: a code that lets an app such as claude.ai read your chats; /connect write lets it send too", (*step).connect, adminsOnly},
-		{"disconnect", "/disconnect NAME: sign such an app out; /disconnect all for every one", (*step).disconnect, adminsOnly},
+		{"disconnect", "/disconnect NAME: sign such an app out; /disconnect all for every one", (*step).disconnect, adminsOnly | neverLate},
 		{"new", "\n/new or /clear: start a new conversation, and keep this one for /resume", nil, endsThread},
 		{"clear", "", nil, endsThread},
 		{"reset", "/reset: discard this conversation, so that /resume cannot bring it back", nil, endsThread},
