@@ -115,7 +115,8 @@ func TestADayBetweenTheDeskAndThePhone(t *testing.T) {
 		w.sendQueued("in euros, please")
 		w.Admin.Send("yes " + codeIn(t, prompt))
 		wantIn(t, w.stepAfter("step2"), "in euros, please")
-		w.Eventually("the turn to end", func() bool { return strings.Contains(w.order("/status", "Agent: "), ", idle") })
+		w.waitTurnsEnd()
+		w.Eventually("the agent to be idle", func() bool { return strings.Contains(w.order("/status", "Agent: "), ", idle") })
 		wantIn(t, w.order("/diff", "Uncommitted changes"), "prices")
 		w.Admin.WaitFile()
 

@@ -50,16 +50,38 @@ func (w agentWorld) begin(p *watest.Phone, text string, opts ...waserver.Option)
 	w.Eventually("the model to get "+text, func() bool { return len(w.model.Requests(text)) > 0 })
 }
 
-func (w agentWorld) execSQL(query string) {
+func (w agentWorld) openArchive() *sql.DB {
 	w.t.Helper()
 	db, err := sql.Open("sqlite", "file:"+w.Dir.Archive(watest.OwnerNumber)+"?_pragma=busy_timeout(10000)")
 	if err != nil {
 		w.t.Fatal(err)
 	}
+	return db
+}
+
+func (w agentWorld) execSQL(query string) {
+	w.t.Helper()
+	db := w.openArchive()
 	defer db.Close()
 	if _, err := db.Exec(query); err != nil {
 		w.t.Fatal(err)
 	}
+}
+
+// waitTurnsEnd waits for the end of a turn that sends nothing more. Asking for
+// /status again and again would run into the cap on sends.
+func (w agentWorld) waitTurnsEnd() {
+	w.t.Helper()
+	const noneLive = `SELECT count(*) = 0 FROM sessions, json_each(state, '$.turnList') WHERE value ->> 'state' IN ('working', 'waiting')`
+	db := w.openArchive()
+	defer db.Close()
+	w.Eventually("the turn to end", func() bool {
+		var ended bool
+		if err := db.QueryRow(noneLive).Scan(&ended); err != nil {
+			w.t.Fatal(err)
+		}
+		return ended
+	})
 }
 
 func TestAgentOwesItsChatAResultAndKeepsTheChat(t *testing.T) {
@@ -86,7 +108,7 @@ func TestAgentOwesItsChatAResultAndKeepsTheChat(t *testing.T) {
 
 		w.play(replyTo(adminChat, "", filepath.Join(w.shop, "README")), clients.Say("Sent."))
 		file, _ := w.Admin.WaitFile()
-		w.Eventually("the turn to end", func() bool { return !strings.Contains(w.MustRun("status"), "working") })
+		w.waitTurnsEnd()
 		w.wantNextAnswer()
 
 		desk := w.Session(t, watest.Project("garden"))

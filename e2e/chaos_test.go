@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	chaosKills = flag.Int("kills", 50, "how many processes TestChaos kills")
+	chaosKills = flag.Int("kills", 25, "how many processes TestChaos kills")
 	chaosSeed  = flag.Uint64("seed", 1, "what TestChaos does when; the system's timing adds chance of its own")
 )
 

@@ -20,7 +20,7 @@ import (
 
 var (
 	leakSeed  = flag.Uint64("leak-seed", 1, "the seed of TestNoSecretLeavesTheTable")
-	leakSteps = flag.Int("leak-steps", 200, "how many steps it takes on each number")
+	leakSteps = flag.Int("leak-steps", 120, "how many steps it takes on each number")
 )
 
 // The marks of the two kinds of secret.

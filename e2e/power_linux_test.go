@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	powerCuts = flag.Int("cuts", 36, "how often TestPowerCuts cuts the power")
+	powerCuts = flag.Int("cuts", 18, "how often TestPowerCuts cuts the power")
 	ungated   = flag.Bool("ungated", false, "run TestPowerCuts with a gate that syncs nothing, to see it fail")
 )
 

@@ -81,7 +81,7 @@ func TestRealClaudeSignsInRefreshesAndIsCutOff(t *testing.T) {
 	response.Body.Close()
 	w.Eventually("the login to end", func() bool { return len(screen) > 0 })
 	wantEqual(t, login.Wait(), nil)
-	w.Admin.WaitFor("A remote client has signed in: claude-code")
+	w.Admin.WaitFor("An app has signed in: claude-code")
 
 	greet := func() {
 		t.Helper()

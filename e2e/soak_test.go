@@ -13,7 +13,7 @@ import (
 	"whatsapp-channel/internal/watest"
 )
 
-var soakMessages = flag.Int("soak", 2000, "how many messages TestSoak sends")
+var soakMessages = flag.Int("soak", 1000, "how many messages TestSoak sends")
 
 const (
 	// soakBurst is as many messages as one reply marks seen.

@@ -13,7 +13,7 @@ import (
 
 // The terminal is large, so that little wraps or scrolls away.
 const (
-	screenRows    = 200
+	screenRows    = 60
 	screenColumns = 200
 )
 
