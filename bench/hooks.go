@@ -10,22 +10,30 @@ import (
 	"whatsapp-channel/internal/watest/clients"
 )
 
-const toolCalls = 40
+const (
+	toolCalls = 30
+	// thinking stands for the model's time, which is not counted.
+	thinking = 50 * time.Millisecond
+)
 
-// hooks times a tool call of the real Claude Code, from one request to its model to
-// the next, with the hooks that setup installs and with none.
+// hooks times a tool call of the real Claude Code, from its model's answer to the next
+// request, with the hooks that setup installs and with none.
 func hooks(t watest.TB) {
 	w := start(t)
 	file := filepath.Join(w.Home, "shop", "notes.txt")
-	asked := make(chan time.Time, toolCalls+1)
+	moments := make(chan time.Time, 2*toolCalls) // each call's start and end
 	model := clients.NewModel(t, func(r clients.Request) clients.Reply {
 		if len(r.Tools) == 0 || !strings.Contains(r.Text, "read on") {
 			return clients.Say("A title")
 		}
-		asked <- time.Now()
+		if len(r.Results) > 0 {
+			moments <- time.Now()
+		}
 		if len(r.Results) == toolCalls {
 			return clients.Say("Done.")
 		}
+		time.Sleep(thinking)
+		moments <- time.Now()
 		return clients.Use("Read", watest.Args{"file_path": file, "offset": len(r.Results) + 1, "limit": 1})
 	})
 	claude := clients.Install(t, w, model, clients.Claude)
@@ -37,12 +45,12 @@ func hooks(t watest.TB) {
 		cmd := claude.Command("-p", "read on", "--permission-mode", "manual", "--settings", settings)
 		cmd.Dir = filepath.Dir(file)
 		w.Launch(cmd).Wait()
-		if len(asked) != toolCalls+1 {
-			t.Fatalf("the model was asked %d times", len(asked))
+		if len(moments) != cap(moments) {
+			t.Fatalf("only %d tool calls were made", len(moments)/2)
 		}
-		for last := <-asked; len(asked) > 0; {
-			next := <-asked
-			times, last = append(times, next.Sub(last)), next
+		for range toolCalls {
+			began := <-moments
+			times = append(times, (<-moments).Sub(began))
 		}
 		return times
 	}

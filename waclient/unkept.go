@@ -1,6 +1,7 @@
 package waclient
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,7 +42,7 @@ type secrets struct {
 }
 
 func (s secrets) PutMessageSecret(ctx context.Context, in, sender types.JID, id types.MessageID, secret []byte) error {
-	if !s.link.keeps(ctx, in, sender) {
+	if bytes.Equal(secret, s.link.secret(id)) || !s.link.keeps(ctx, in, sender) {
 		return nil
 	}
 	return s.MsgSecretStore.PutMessageSecret(ctx, in, sender, id, secret)
