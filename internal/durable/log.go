@@ -67,3 +67,10 @@ func (l *Log) Close() (synced bool) {
 	l.file.Close()
 	return l.has(commits)
 }
+
+// SyncAhead does now what the next Gate.Sync would have to, for a caller with a core to spare.
+func (l *Log) SyncAhead() {
+	if l != nil {
+		l.sync(l.begun.Load())
+	}
+}
