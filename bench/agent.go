@@ -39,7 +39,7 @@ func agent(t watest.TB) {
 			times = append(times, timed(turn))
 		}
 		phone.Send("/reset") // it closes the child, and so frees its place
-		phone.WaitFor("dropped")
+		phone.WaitFor("starts afresh")
 	}
 	slices.Sort(times)
 	heading("Agent that takes no time", "Median", "99th percentile")
