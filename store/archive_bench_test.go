@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	million   = flag.Bool("million", false, "benchmark on 1,000,000 messages rather than 100,000")
+	million   = flag.Bool("million", false, "benchmark, and test the upgrade, on 1,000,000 messages")
 	benchFile = flag.String("archive", "", "keep the benchmark's archive in this `file`, and skip the import if it exists")
 )
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"whatsapp-channel/internal/chat"
 )
@@ -53,7 +54,10 @@ func TestAnUpgradeThatIsKilledIsDoneAgainWhole(t *testing.T) {
 		stallUpgrade(path)
 		return
 	}
-	const size = 2000
+	size := 2000
+	if *million {
+		size = 1_000_000
+	}
 	path := filepath.Join(t.TempDir(), "archive.db")
 	writeFormat1(t, path, size)
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
@@ -70,7 +74,9 @@ func TestAnUpgradeThatIsKilledIsDoneAgainWhole(t *testing.T) {
 		t.Fatalf("the upgrade was not caught in the middle: %q, %v", line, err)
 	}
 
+	began := time.Now()
 	s := shelfAt(t, path)
+	t.Logf("%d messages took %v", size, time.Since(began))
 	count := func(q Query) int {
 		q.Scope, q.Limit = chat.Scope{All: true}, 2*size
 		return len(s.search(q))
