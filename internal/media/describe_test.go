@@ -2,6 +2,7 @@ package media
 
 import (
 	"bytes"
+	"encoding/binary"
 	"image"
 	"image/jpeg"
 	"slices"
@@ -48,5 +49,13 @@ func TestAScreenshotGoesAsJPEG(t *testing.T) {
 	}
 	if sent.Bounds().Size() != image.Pt(30, 20) || !isWhite(sent.At(0, 0)) {
 		t.Errorf("a picture of %v in %v", sent.Bounds(), sent.At(0, 0))
+	}
+}
+
+func TestABoxThatLeadsBackToTheStartEndsTheReading(t *testing.T) {
+	video := []byte(read(t, "testdata/video.mp4"))
+	video = binary.BigEndian.AppendUint64(append(video, "\x00\x00\x00\x01free"...), -uint64(len(video)))
+	if kind, _ := described(t, video); kind != chat.Video {
+		t.Errorf("got %s", kind)
 	}
 }

@@ -1,6 +1,7 @@
 package media
 
 import (
+	"errors"
 	"io"
 	"math"
 
@@ -9,9 +10,26 @@ import (
 	"whatsapp-channel/internal/chat"
 )
 
+// mostHeaderReads passes hours of video in one-second fragments. A damaged file can
+// have a box whose size leads back to an earlier one, and so never end.
+const mostHeaderReads = 1 << 16
+
+// A limitedReads fails once it has been read from so many times.
+type limitedReads struct {
+	io.ReadSeeker
+	left int
+}
+
+func (r *limitedReads) Read(p []byte) (int, error) {
+	if r.left--; r.left < 0 {
+		return 0, errors.New("the file has too many boxes")
+	}
+	return r.ReadSeeker.Read(p)
+}
+
 // describeMP4 adds the length and the picture's size, as far as the header has them.
 func describeMP4(file *chat.File, content io.ReaderAt) {
-	boxes, err := mp4.ExtractBoxesWithPayload(io.NewSectionReader(content, 0, file.Size), nil, []mp4.BoxPath{
+	boxes, err := mp4.ExtractBoxesWithPayload(&limitedReads{io.NewSectionReader(content, 0, file.Size), mostHeaderReads}, nil, []mp4.BoxPath{
 		{mp4.BoxTypeMoov(), mp4.BoxTypeMvhd()},
 		{mp4.BoxTypeMoov(), mp4.BoxTypeTrak(), mp4.BoxTypeTkhd()},
 	})
