@@ -13,7 +13,7 @@ import (
 func start(t *testing.T, opts ...watest.Option) *watest.World {
 	t.Helper()
 	t.Parallel()
-	return watest.Start(t, opts...)
+	return watest.Start(t, append(opts, watest.FewKeys())...)
 }
 
 func wantIn(t *testing.T, text string, parts ...string) {

@@ -61,6 +61,7 @@ func TestDeadSocketIsReplaced(t *testing.T) {
 }
 
 func TestRefusalsAreKeptAcrossRestarts(t *testing.T) {
+	t.Parallel()
 	for cause, test := range map[chat.Cause]struct {
 		inflict func(*waserver.Server)
 		state   chat.State

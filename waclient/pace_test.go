@@ -85,6 +85,7 @@ func TestAPaceBoundsADayOfTryingEverySecond(t *testing.T) {
 }
 
 func TestADayOfRefusedLogins(t *testing.T) {
+	t.Parallel()
 	for _, code := range []int{400, 409, 413, 415, 418} {
 		t.Run(strconv.Itoa(code), func(t *testing.T) {
 			s := linked(t)

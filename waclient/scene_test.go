@@ -80,6 +80,7 @@ func newScene(t testing.TB) *scene {
 
 func linked(t *testing.T) *scene {
 	s := unlinked(t)
+	s.server.AskForFewKeys()
 	s.pair(s.owner)
 	s.start()
 	s.settle()

@@ -12,6 +12,7 @@ import (
 
 // A write that fails leaves device.db as an exit just before it would.
 func TestTheAddressBookOutlastsACutInTheFirstSync(t *testing.T) {
+	t.Parallel()
 	for name, cut := range map[string]string{
 		"before its key":   "whatsmeow_app_state_sync_keys",
 		"before its names": "whatsmeow_contacts WHEN new.full_name != ''",

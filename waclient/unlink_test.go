@@ -14,6 +14,7 @@ import (
 )
 
 func TestALogoutLeavesTheDeviceInMemoryAlone(t *testing.T) {
+	t.Parallel()
 	for name, logOut := range map[string]func(*scene){
 		"here":         func(s *scene) { s.ok(s.link.Logout(s.ctx)) },
 		"on the phone": func(s *scene) { s.server.Unlink(); s.cause(chat.LoggedOut) },

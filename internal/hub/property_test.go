@@ -41,6 +41,7 @@ type day struct {
 }
 
 func TestEveryMessageEndsInAResultOrANotice(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			playOn(t, t.TempDir()+"/archive.db", func(sc *scene) {

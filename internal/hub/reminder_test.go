@@ -65,6 +65,7 @@ func TestScheduledWorkRunsOnceAfterAYesAndAsksForEachStep(t *testing.T) {
 }
 
 func TestScheduledWorkEndsWithItsAdminsRights(t *testing.T) {
+	t.Parallel()
 	for name, wait := range map[string]time.Duration{"before it is due": 0, "while it is queued": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			play(t, func(sc *scene) {

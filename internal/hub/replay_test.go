@@ -25,6 +25,7 @@ type recordedStep struct {
 }
 
 func TestRecordingsOfTheRealClaude(t *testing.T) {
+	t.Parallel()
 	files, _ := filepath.Glob("testdata/*.jsonl")
 	if len(files) == 0 {
 		t.Fatal("testdata has no recordings")

@@ -1,10 +1,13 @@
 package watest
 
 import (
+	"flag"
 	"fmt"
+	"log"
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -20,6 +23,17 @@ func check(t TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+// testsPerCore is for tests that spend most of their time waiting on timers and other processes.
+const testsPerCore = 3
+
+// ShareCores has several parallel tests share each core, unless -parallel says
+// otherwise. It is for a TestMain.
+func ShareCores() {
+	if err := flag.Set("test.parallel", strconv.Itoa(testsPerCore*runtime.GOMAXPROCS(0))); err != nil {
+		log.Fatal(err)
 	}
 }
 

@@ -83,6 +83,7 @@ type plan struct {
 	access   *string
 	prepare  []func(*World)
 	unpaired bool
+	fewKeys  bool
 }
 
 // Access gives access.json other content.
@@ -93,6 +94,9 @@ func NoAccess() Option { return func(p *plan) { p.access = nil } }
 
 // Unpaired leaves the program unlinked. See World.Pair.
 func Unpaired() Option { return func(p *plan) { p.unpaired = true } }
+
+// FewKeys makes Start's own pairing quicker. An Unpaired World is not affected.
+func FewKeys() Option { return func(p *plan) { p.fewKeys = true } }
 
 // Before runs just before pairing: the place for groups, contacts and files.
 func Before(prepare func(*World)) Option {
@@ -137,9 +141,13 @@ func Start(t TB, opts ...Option) *World {
 	for _, prepare := range p.prepare {
 		prepare(w)
 	}
-	if !p.unpaired {
-		w.Pair()
+	if p.unpaired {
+		return w
 	}
+	if p.fewKeys {
+		w.Server.AskForFewKeys()
+	}
+	w.Pair()
 	return w
 }
 

@@ -34,6 +34,7 @@ type faults struct {
 	refresh     bool
 	passkey     bool
 	holdHistory bool
+	fewKeys     bool
 }
 
 // spend uses up one of a number of faults, if any is left.

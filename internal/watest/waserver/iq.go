@@ -38,7 +38,7 @@ func (s *Server) handleIQ(c *conn, iq node) {
 			s.firstSync()
 		}
 	case space == "encrypt" && has(iq, "count"):
-		c.send(result(iq, el("count", attrs{"value": len(d.keys.oneTime)})))
+		c.send(result(iq, el("count", attrs{"value": s.keyCount(d)})))
 	case space == "encrypt" && has(iq, "key"):
 		s.answerWithKeys(c, iq)
 	case space == "encrypt" && has(iq, "list"):
@@ -64,6 +64,20 @@ func (s *Server) handleIQ(c *conn, iq node) {
 	default:
 		c.send(refusal(iq, 501, "feature-not-implemented"))
 	}
+}
+
+// AskForFewKeys has a new client upload 50 one-time keys where it would upload 812,
+// which is a fifth of what linking costs. It is asked for more as they run out.
+func (s *Server) AskForFewKeys() {
+	defer s.lock().unlock()
+	s.faults.fewKeys = true
+}
+
+func (s *Server) keyCount(d *device) int {
+	if s.faults.fewKeys && d.keys.newest == 0 {
+		return 1 // only a count of none calls for the large upload
+	}
+	return len(d.keys.oneTime)
 }
 
 func (d *device) storeKeys(iq node) node {

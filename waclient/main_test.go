@@ -1,0 +1,12 @@
+package waclient
+
+import (
+	"testing"
+
+	"whatsapp-channel/internal/watest"
+)
+
+func TestMain(m *testing.M) {
+	watest.ShareCores()
+	m.Run()
+}
