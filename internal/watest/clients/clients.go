@@ -22,6 +22,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"whatsapp-channel/internal/watest"
 )
@@ -116,6 +117,10 @@ type Client struct {
 const (
 	apiKey = "scripted-key"
 
+	// codexPatience allows for the several sandboxes that Codex builds, one after
+	// another, for each step. On a busy machine that takes seconds.
+	codexPatience = time.Minute
+
 	// launcher makes the one exception to the World's proxy, which refuses all
 	// but WhatsApp's hosts.
 	launcher = "#!/bin/sh\nNO_PROXY=%[1]s no_proxy=%[1]s exec '%[2]s' \"$@\"\n"
@@ -148,6 +153,7 @@ func Install(t watest.TB, w *watest.World, model *Model, kind Kind) Client {
 		w.Setenv("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1") // it would try ssh, which heeds no proxy
 		w.Setenv("CLAUDE_CODE_MAX_RETRIES", "0")
 	} else {
+		w.Patience = max(w.Patience, codexPatience)
 		home := filepath.Join(w.Home, ".codex")
 		w.Setenv("SCRIPTED_API_KEY", apiKey)
 		err = errors.Join(err, os.MkdirAll(home, 0o700),
