@@ -3,6 +3,7 @@
 package delivery
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -137,8 +138,12 @@ func (st *Step) Readmit(d *store.Delivery) (m store.Message, ok bool, err error)
 			return m, true, nil
 		}
 		st.Log.Info("refused", "chat", m.Chat, "from", m.Sender, "why", verdict.Reason)
+		if d.Kind == session.Scheduled { // nobody has just sent it, so nobody would miss the answer
+			err = st.Out.TellAdmins(st.Tx, "⚠️ Scheduled work was not run, because "+m.Sender.String()+
+				", who agreed to it, is no longer an admin. If it repeats, cancel it with /reminders, or ask Claude to set it again.")
+		}
 	}
-	return m, false, st.move(*d, finish)
+	return m, false, errors.Join(err, st.move(*d, finish))
 }
 
 // messageOf returns a delivery's message, unless it was deleted or has disappeared.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/relay"
 )
 
@@ -78,6 +79,7 @@ func TestScheduledWorkEndsWithItsAdminsRights(t *testing.T) {
 				sc.leap(time.Hour - wait)
 				sc.write(admin, "hello")
 				shop.want("hello")
+				sc.wantTold(chat.AddressOf("15555550109@s.whatsapp.net"), "was not run")
 			})
 		})
 	}

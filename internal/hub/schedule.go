@@ -46,12 +46,8 @@ func (st *step) setWork(p *store.Prompt, admin chat.Address) error {
 }
 
 // runReminder queues a reminder's work as its admin's message. The same step moves the
-// reminder on, so that no crash can queue it twice.
+// reminder on, so that no crash can queue it twice. The queue checks the admin's rights.
 func (st *step) runReminder(r store.Reminder, admin store.Peer) error {
-	if !st.policy.IsAdminChat(admin.Address) {
-		st.log.Warn("scheduled work not run", "reminder", r.ID, "chat", admin.Address, "why", "that is no admin's chat")
-		return nil
-	}
 	st.wakeIn(0)
 	return st.queue.Accept(store.Delivery{
 		Chat: admin.Key, Sender: admin.Key, MessageID: fmt.Sprintf("%s%d-%d", session.ScheduledPrefix, r.ID, r.DueAt.Unix()),
