@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/internal/session"
@@ -88,17 +89,19 @@ func (st *Step) explainPushed(s *session.Session) error {
 			return nil
 		}
 		m, ok, err := st.Readmit(&d)
-		if !ok || s.Turn(m.Chat).Live() { // it waits behind its own chat's turn
+		if !ok || s.Turn(m.Chat).Live() && s.Kind != session.Agent { // it joins its own chat's turn
 			return err
 		}
 		told[d.Chat] = true
-		return st.tellOnce(d, toldSilent, "Claude has not answered yet. Your message is kept.", whySilent(s))
+		return st.tellOnce(d, toldSilent, "Claude has not answered yet. Your message is kept.", whySilent(s, m.Chat))
 	})
 }
 
-func whySilent(s *session.Session) string {
+func whySilent(s *session.Session, in chat.Address) string {
 	cause := "It may be busy with a long task, or waiting at a dialog in the terminal."
 	switch {
+	case s.Turn(in).Live():
+		return "Your message is kept, and waits for the work before it. /status shows that work, and /stop ends it."
 	case s.Kind == session.Agent:
 		return "The agent is busy with other chats. Your message is kept, and waits its turn."
 	case s.ChannelOff != "":

@@ -102,6 +102,21 @@ func TestTheAgentsChatIsToldOfAHangAndOfAWait(t *testing.T) {
 	})
 }
 
+func TestAMessageThatCannotJoinTheAgentsTurnIsSaidToWait(t *testing.T) {
+	play(t, func(sc *scene) {
+		agent := sc.openAgent()
+		agent.beginTurn(admin, "build it")
+		agent.report(admin, turn.Event{Kind: turn.Asked, Text: "a yes"})
+		sc.write(admin, "/new")
+		sc.write(admin, "anyone there?")
+		agent.want("new ", "anyone there?")
+		sc.leap(turn.SilentAfter + 5*time.Second)
+		sc.wantTold(admin, "waits for the work before it")
+		sc.leap(turn.SilentAfter)
+		sc.wantTold(admin)
+	})
+}
+
 func TestWhatAnAdminForwardsIsAnOutsidersWords(t *testing.T) {
 	play(t, func(sc *scene) {
 		forwarded := func(m *chat.Message) { m.Forwarded = true }
