@@ -53,8 +53,9 @@ type Hub struct {
 	typing  *worker.Typing
 	log     *slog.Logger
 	reports chan report
-	diffs   chan diffOrder
 	stepped store.Signal // a step has committed
+
+	diffOrdered store.Signal
 
 	mu              sync.Mutex         // held for each step; it guards all below
 	committed       *session.Table     // as the last step left it
@@ -76,7 +77,7 @@ func New(dir config.Dir, db *store.Store, gate *access.Gate, link *waclient.Link
 	h := &Hub{
 		Outbox: out, Backfill: worker.NewBackfill(db, gate, link, log), Numbers: worker.NewNumberResolver(db, gate, link, log),
 		dir: dir, db: db, gate: gate, link: link, relay: relay.New(dir, db, gate, out, log), typing: worker.NewTyping(link, log), log: log,
-		reports: make(chan report, mostReports), diffs: make(chan diffOrder, mostDiffs),
+		reports: make(chan report, mostReports),
 		tallies: tallies{}, clock: time.NewTimer(0), mayUnverified: true,
 	}
 	h.Attachments = worker.NewAttachments(dir, db, link, log, func() error { return h.step(dispatchAll) })

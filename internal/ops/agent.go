@@ -58,7 +58,7 @@ var (
 		return c.Hub.Permit(c.ctx, c.Caller, a.Call)
 	})
 	Diff = forAgent("diff", func(c *call, a TurnArgs) (Text, error) {
-		return "", c.Hub.SendDiff(c.ctx, a.Folder, a.Chat, a.Sender)
+		return "", c.Hub.OrderDiff(c.ctx, c.Caller, a.Folder, a.Sender)
 	})
 	Say = forAgent("say", func(c *call, a TurnArgs) (Text, error) {
 		return "", c.Hub.Say(c.ctx, c.Caller, a.Sender, a.Text)
