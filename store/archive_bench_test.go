@@ -178,7 +178,7 @@ func benchmarkWrites(b *testing.B, s *Store) {
 			}
 		})
 	}
-	update("expire nothing", func(tx *Tx) error { _, err := tx.Expire(time.Now()); return err })
+	update("expire nothing", func(tx *Tx) error { return tx.Expire(time.Now()) })
 	update("add", add)
 	update("add and delete", func(tx *Tx) error {
 		if err := add(tx); err != nil {

@@ -99,6 +99,9 @@ func (tx *Tx) rewrite(old, m Message) error {
 	if old.Text != "" {
 		tx.scrub()
 	}
+	if old.media().File != m.media().File {
+		tx.dropFile(old)
+	}
 	err := tx.exec(`UPDATE messages SET (`+contentColumns+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE seq = ?`,
 		append(m.content(), seqOf(old.Row))...)
 	if err != nil {
@@ -153,71 +156,71 @@ func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
 	return m, err == nil, err
 }
 
-// Expire removes disappearing messages whose time has come, and returns the
-// names of their files in inbox/. A long backlog takes several calls.
-func (tx *Tx) Expire(now time.Time) (files []string, err error) {
+// Expire removes disappearing messages whose time has come. A long backlog takes
+// several calls.
+func (tx *Tx) Expire(now time.Time) error {
 	due, err := all(tx, scanMessage, selectMessages+`WHERE m.expires <= ? ORDER BY m.expires LIMIT +?`, now.Unix(), expireBatch)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := tx.dropCopies(`copy_until <= ?`, millis(now)); err != nil {
-		return nil, err
+		return err
 	}
-	return filesOf(due), tx.remove(due...)
+	return tx.remove(due...)
 }
 
-// Erase removes all of a chat's messages, and returns the names of their files
-// in inbox/. The newest is noted, so that the phone can be asked for them again.
-func (tx *Tx) Erase(chatKey Key) (files []string, err error) {
-	files, newest, err := tx.eraseThrough(chatKey, math.MaxInt64)
+// Erase removes all of a chat's messages. The newest is noted, so that the phone can
+// be asked for them again.
+func (tx *Tx) Erase(chatKey Key) error {
+	newest, err := tx.eraseThrough(chatKey, math.MaxInt64)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if newest.Row != 0 {
 		if err := tx.noteAnchor(chatKey, newest.ID, newest.Time, newest.FromMe); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return files, tx.dropCopies(`chat = ?`, chatKey) // also of what was never archived
+	return tx.dropCopies(`chat = ?`, chatKey) // also of what was never archived
 }
 
-// eraseThrough removes a chat's messages up to a time in seconds, and returns their
-// files and the newest of them.
-func (tx *Tx) eraseThrough(chatKey Key, last int64) (files []string, newest Message, err error) {
+// eraseThrough removes a chat's messages up to a time in seconds, and returns the
+// newest of them.
+func (tx *Tx) eraseThrough(chatKey Key, last int64) (newest Message, err error) {
 	// A secure delete rewrites a page of the index for each token. For a long
 	// chat it is quicker to mark them all and rewrite the index once.
 	_, long, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND time <= ? LIMIT 1 OFFSET ?`, chatKey, last, eraseBatch)
 	if err != nil {
-		return nil, newest, err
+		return newest, err
 	}
 	if long {
 		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 0)`); err != nil {
-			return nil, newest, err
+			return newest, err
 		}
 	}
 	for {
 		batch, err := all(tx, scanMessage, selectMessages+`WHERE m.chat = ? AND m.time <= ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, last, eraseBatch)
 		if err != nil {
-			return nil, newest, err
+			return newest, err
 		}
 		if len(batch) == 0 {
 			break
 		}
 		if err := tx.purge(batch); err != nil {
-			return nil, newest, err
+			return newest, err
 		}
-		files, newest = append(files, filesOf(batch)...), batch[len(batch)-1]
+		newest = batch[len(batch)-1]
 	}
 	if long {
 		if err := tx.exec(`INSERT INTO search (search) VALUES ('optimize')`); err != nil {
-			return nil, newest, err
+			return newest, err
 		}
 		if err := tx.exec(`INSERT INTO search (search, rank) VALUES ('secure-delete', 1)`); err != nil {
-			return nil, newest, err
+			return newest, err
 		}
 	}
 	// What is left is newer than all that went, and the unread ones are the newest.
-	return files, newest, tx.exec(`UPDATE peers SET unread = min(unread, (SELECT count(*) FROM messages WHERE chat = ?1)),
+	return newest, tx.exec(`UPDATE peers SET unread = min(unread, (SELECT count(*) FROM messages WHERE chat = ?1)),
 		last_row = iif(EXISTS (SELECT 1 FROM messages WHERE chat = ?1), last_row, 0) WHERE id = ?1`, chatKey)
 }
 
@@ -249,13 +252,15 @@ func (tx *Tx) remove(messages ...Message) error {
 	return nil
 }
 
-// purge takes messages, oldest first, out of the table, the index and the log.
+// purge takes messages, oldest first, out of the table, the index and the log, with
+// their files and what replies have kept of them.
 func (tx *Tx) purge(messages []Message) error {
 	for _, m := range messages {
 		tx.scrub()
 		if err := tx.exec(`DELETE FROM messages WHERE seq = ?`, seqOf(m.Row)); err != nil {
 			return err
 		}
+		tx.dropFile(m)
 		if m.Ours {
 			if err := tx.forgetSent(m.ID); err != nil {
 				return err
@@ -267,14 +272,17 @@ func (tx *Tx) purge(messages []Message) error {
 			return err
 		}
 	}
+	for _, m := range messages {
+		if err := tx.dropQuotes(`q.id = ? AND q.author = ? AND m.chat = ?`, m.ID, m.SenderKey, m.ChatKey); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-func filesOf(messages []Message) (files []string) {
-	for _, m := range messages {
-		if name := m.media().File; name != "" {
-			files = append(files, name)
-		}
+// dropFile has m's downloaded attachment removed once the transaction commits.
+func (tx *Tx) dropFile(m Message) {
+	if name, remove := m.media().File, tx.store.removeFile; name != "" && remove != nil {
+		tx.OnCommit(func() { remove(name) })
 	}
-	return files
 }

@@ -66,7 +66,7 @@ func TestDeletedStaysDeleted(t *testing.T) {
 
 func TestRemovedTextLeavesTheDisk(t *testing.T) {
 	ana := numbered(1)
-	erase := func(tx *Tx, m Message) error { _, err := tx.Erase(m.ChatKey); return err }
+	erase := func(tx *Tx, m Message) error { return tx.Erase(m.ChatKey) }
 	for name, c := range map[string]struct {
 		others int
 		remove func(*Tx, Message) error
@@ -79,7 +79,7 @@ func TestRemovedTextLeavesTheDisk(t *testing.T) {
 			_, _, err := tx.Edit(changeOf(chat.Edit, m.Message, ana, 2, "harmless"))
 			return err
 		}},
-		"expire":     {50, func(tx *Tx, m Message) error { _, err := tx.Expire(m.Time.Add(m.Timer)); return err }},
+		"expire":     {50, func(tx *Tx, m Message) error { return tx.Expire(m.Time.Add(m.Timer)) }},
 		"erase":      {50, erase},
 		"erase many": {eraseBatch + 50, erase},
 	} {
@@ -123,7 +123,11 @@ func TestDisappearingMessage(t *testing.T) {
 		row := s.add(m).Row
 		s.do(func(tx *Tx) error { return tx.SetFile(row, "1.ogg") })
 		s.do(func(tx *Tx) error { return tx.SetTranscript(row, "call me") })
-		expire := func() []string { return fetch(s, func(tx *Tx) ([]string, error) { return tx.Expire(time.Now()) }) }
+		expire := func() (files []string) {
+			s.RemoveFilesBy(func(name string) { files = append(files, name) })
+			s.do(func(tx *Tx) error { return tx.Expire(time.Now()) })
+			return files
+		}
 
 		time.Sleep(time.Hour - time.Second)
 		if files, found := expire(), s.search(Query{Text: "call", Scope: chat.Scope{All: true}}); files != nil || len(found) != 1 || !found[0].Transcribed {

@@ -31,27 +31,31 @@ func (tx *Tx) DeleteForMe(in Key, key chat.MessageKey) (m Message, found bool, e
 }
 
 // Clear removes a chat's messages up to and including a time, and keeps them out
-// from then on. It returns the names of their files in inbox/.
-func (tx *Tx) Clear(in Key, through time.Time) (files []string, err error) {
+// from then on.
+func (tx *Tx) Clear(in Key, through time.Time) error {
 	last := secondsOf(through)
 	if err := tx.exec(`DELETE FROM clearings WHERE chat = ? AND through < ?`, in, last); err != nil {
-		return nil, err
+		return err
 	}
 	if err := tx.exec(`INSERT OR IGNORE INTO clearings (chat, through) VALUES (?, ?)`, in, last); err != nil {
-		return nil, err
+		return err
 	}
 	if err := tx.eraseUnverified(`chat = ? AND unixepoch(message ->> 'Time') <= ?`, in, last); err != nil {
-		return nil, err
+		return err
 	}
 	if err := tx.dropCopies(`chat = ? AND posted_at / 1000 <= ?`, in, last); err != nil {
-		return nil, err
+		return err
 	}
-	files, _, err = tx.eraseThrough(in, last)
-	return files, err
+	_, err := tx.eraseThrough(in, last)
+	return err
 }
 
 func (tx *Tx) noteDeletion(in, author Key, id string) error {
-	return tx.exec(`INSERT OR IGNORE INTO deletions (chat, id, digest, sender) VALUES (?, ?, ?, nullif(?, 0))`, in, packID(id), digest(id), author)
+	err := tx.exec(`INSERT OR IGNORE INTO deletions (chat, id, digest, sender) VALUES (?, ?, ?, nullif(?, 0))`, in, packID(id), digest(id), author)
+	if err != nil {
+		return err
+	}
+	return tx.dropQuotes(`q.id = ? AND `+quotesDeleted, id)
 }
 
 func (tx *Tx) wasDeleted(m Message) (bool, error) {

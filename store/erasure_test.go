@@ -36,7 +36,7 @@ func TestAClearingCoversBothNamesAndAllThatIsKept(t *testing.T) {
 			for _, m := range []chat.Message{old, later, say("named", cleared, time.Now())} {
 				check(nil, tx.KeepUnverified(in.Key, in.Key, m))
 			}
-			check(tx.Clear(in.Key, last))
+			check(nil, tx.Clear(in.Key, last))
 			_, _, err = tx.DeleteForMe(in.Key, chat.MessageKey{ID: "named", Sender: cleared})
 			check(nil, err)
 			if waiting, err := tx.TakeUnverified(in.Key, in.Key); len(waiting) != 1 || waiting[0].ID != "later" {

@@ -68,7 +68,7 @@ func (tx *Tx) merge(from, into Peer) error {
 			return err
 		}
 	}
-	return nil
+	return tx.dropQuotes(`? IN (q.author, m.chat) AND `+quotesDeleted, into.Key)
 }
 
 // repoint changes every column that references a peer. Where a unique

@@ -57,29 +57,29 @@ func (tx *Tx) KeepQuote(reply Message, quote chat.Message) (Message, error) {
 // HasQuotedFile reports whether m's attachment is that of the message that it quotes.
 func (m Message) HasQuotedFile() bool { return m.Kind == chat.Text && m.Media != nil }
 
-// DropQuotes removes what replies have kept of a message, if that has been deleted.
-// It returns the names of their files in inbox/.
-func (tx *Tx) DropQuotes(in Key, id string) (files []string, err error) {
-	replies, err := all(tx, scanMessage, selectMessages+`WHERE m.seq IN (
-		SELECT message FROM quotes q CROSS JOIN deletions d ON d.chat = ?1 AND d.id = ?3 AND coalesce(d.sender, q.author) = q.author
-		WHERE q.id = ?2) AND +m.chat = ?1`, in, id, packID(id))
+// quotesDeleted is the condition that the reply m has a quote q of a deleted message.
+const quotesDeleted = `EXISTS (SELECT 1 FROM deletions d WHERE d.chat = m.chat AND d.id = m.reply_to AND coalesce(d.sender, q.author) = q.author)`
+
+// dropQuotes removes each quote q, with its file, that fits a condition on it and its reply m.
+func (tx *Tx) dropQuotes(condition string, args ...any) error {
+	replies, err := all(tx, scanMessage, selectMessages+`WHERE m.seq IN
+		(SELECT q.message FROM quotes q CROSS JOIN messages m ON m.seq = q.message WHERE `+condition+`)`, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, old := range replies {
 		tx.scrub()
 		if err := tx.exec(`DELETE FROM quotes WHERE message = ?`, seqOf(old.Row)); err != nil {
-			return nil, err
+			return err
 		}
 		if !old.HasQuotedFile() {
 			continue
 		}
-		files = append(files, filesOf([]Message{old})...)
 		reply := old
 		reply.Media = nil
 		if err := tx.rewrite(old, reply); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return files, nil
+	return nil
 }

@@ -53,6 +53,8 @@ type Store struct {
 	writer  *pool
 	readers *pool
 
+	removeFile func(name string)
+
 	gate *durable.Gate
 	wal  *durable.Log
 
@@ -99,6 +101,10 @@ func create(path string) (fs.FileInfo, error) {
 	}
 	return os.Stat(path)
 }
+
+// RemoveFilesBy has remove called, after the commit, with each name in inbox/ that
+// no message has any more. Call it before the Store is shared.
+func (s *Store) RemoveFilesBy(remove func(name string)) { s.removeFile = remove }
 
 // SyncBy leaves the syncing of commits to the gate. Call it before the Store is shared.
 func (s *Store) SyncBy(gate *durable.Gate) error {

@@ -50,7 +50,7 @@ func TestNothingNewWritesNothing(t *testing.T) {
 	s.apply(news)
 	s.try((*Tx).Add, m)
 	s.load(m.Chat, m)
-	fetch(s, func(tx *Tx) ([]string, error) { return tx.Expire(atSecond(9)) })
+	s.do(func(tx *Tx) error { return tx.Expire(atSecond(9)) })
 	if info, err := os.Stat(s.path + "-wal"); err != nil || info.Size() != 0 {
 		t.Errorf("the log: %v, %v", info, err)
 	}

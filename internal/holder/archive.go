@@ -9,6 +9,7 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
 )
 
@@ -24,7 +25,7 @@ func openArchive(dir config.Dir, account chat.Address) (*store.Store, error) {
 	}
 	path := dir.Archive(account.JID.User())
 	if info, err := os.Stat(path); err == nil && info.Size() >= smallestArchive {
-		return store.Open(path)
+		return openFile(dir, path)
 	}
 	// A new archive is empty only while its maker has this lock.
 	lock := flock.New(dir.Join("archive.lock"))
@@ -37,9 +38,19 @@ func openArchive(dir config.Dir, account chat.Address) (*store.Store, error) {
 		return nil, chat.Unavailable.Errorf("the archive %s is damaged: the file is empty. Restore it from a backup, or move it away to start an empty one", path)
 	}
 	isNew := errors.Is(err, fs.ErrNotExist)
-	db, err := store.Open(path)
+	db, err := openFile(dir, path)
 	if err != nil && isNew {
 		_ = os.Remove(path) // a full disk has left it empty, if it is there at all
 	}
 	return db, err
+}
+
+// openFile opens an archive whose messages take their downloads with them.
+func openFile(dir config.Dir, path string) (*store.Store, error) {
+	db, err := store.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	db.RemoveFilesBy(func(name string) { media.Remove(dir, name) })
+	return db, nil
 }

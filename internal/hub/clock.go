@@ -108,11 +108,7 @@ func (st *step) leave() (err error) {
 	return err
 }
 
-func (st *step) expireMessages() error {
-	files, err := st.tx.Expire(st.link.Now())
-	st.tx.OnCommit(func() { media.Remove(st.dir, files...) })
-	return err
-}
+func (st *step) expireMessages() error { return st.tx.Expire(st.link.Now()) }
 
 func (st *step) missPhone() error {
 	status := st.link.Status()

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
 	"whatsapp-channel/waclient"
 )
@@ -39,32 +38,22 @@ func (st *step) eraseIn(address chat.Address, erased chat.Erasure) (deleted []st
 	if err != nil {
 		return nil, err
 	}
-	var files []string
 	for _, key := range erased.Messages {
 		st.showCheck(in, chat.Message{Kind: chat.Deletion, Target: key.ID})
 		m, found, err := st.tx.DeleteForMe(in.Key, key)
 		if err != nil {
 			return nil, err
 		}
-		if err := st.dropQuotes(in.Key, key.ID); err != nil {
-			return nil, err
-		}
-		if m.Media != nil {
-			files = append(files, m.Media.File)
-		}
 		if found {
 			deleted = append(deleted, m)
 		}
 	}
-	st.tx.OnCommit(func() { media.Remove(st.dir, files...) })
 	if erased.Through.IsZero() {
 		return deleted, nil
 	}
-	cleared, err := st.tx.Clear(in.Key, erased.Through)
-	if err != nil {
+	if err := st.tx.Clear(in.Key, erased.Through); err != nil {
 		return nil, err
 	}
-	files = append(files, cleared...)
 	return st.unansweredAndGone(in.Key)
 }
 

@@ -13,7 +13,6 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/internal/grant"
-	"whatsapp-channel/internal/media"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -151,14 +150,7 @@ func (st *step) archive(in store.Peer, m chat.Message, forClaude bool) (stored s
 		if has, err := st.tx.Has(in.Key, m.Target); !has && !keeps { // a hidden chat may not have been erased
 			return stored, false, err
 		}
-		stored, live, err = st.tx.Delete(m)
-		if stored.Media != nil {
-			st.tx.OnCommit(func() { media.Remove(st.dir, stored.Media.File) })
-		}
-		if err != nil {
-			return stored, false, err
-		}
-		return stored, live, st.dropQuotes(in.Key, m.Target)
+		return st.tx.Delete(m)
 	case m.Kind == chat.Reaction || m.Kind == chat.Vote:
 		if keeps && (forClaude || m.FromMe || st.keepsUnaddressed(in)) {
 			err = st.tx.Respond(m)

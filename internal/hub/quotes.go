@@ -3,7 +3,6 @@ package hub
 import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/grant"
-	"whatsapp-channel/internal/media"
 	"whatsapp-channel/relay"
 	"whatsapp-channel/store"
 )
@@ -28,13 +27,6 @@ func (st *step) keepQuote(reply store.Message) (store.Message, error) {
 		return reply, err
 	}
 	return st.tx.KeepQuote(reply, quote)
-}
-
-// dropQuotes follows the deletion of a message.
-func (st *step) dropQuotes(in store.Key, id string) error {
-	files, err := st.tx.DropQuotes(in, id)
-	st.tx.OnCommit(func() { media.Remove(st.dir, files...) })
-	return err
 }
 
 // archiveOnly takes what nobody has said to anybody, and so is never pushed or refused.

@@ -11,7 +11,6 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/grant"
 	"whatsapp-channel/internal/markup"
-	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
 )
 
@@ -206,9 +205,5 @@ var Erase = define(Op{Name: "erase", Place: Locally}, func(c *call, a WhoArgs) (
 	if err != nil {
 		return "", err
 	}
-	return "Its messages are erased.", c.DB.Update(func(tx *store.Tx) error {
-		files, err := tx.Erase(who.Key)
-		tx.OnCommit(func() { media.Remove(c.Dir, files...) })
-		return err
-	})
+	return "Its messages are erased.", c.DB.Update(func(tx *store.Tx) error { return tx.Erase(who.Key) })
 })
