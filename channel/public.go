@@ -87,7 +87,7 @@ func verifier(signIn *oauth.Server) auth.TokenVerifier {
 		if errors.Is(err, grant.ErrInvalid) {
 			return nil, auth.ErrInvalidToken
 		} else if err != nil {
-			return nil, errors.New(oauth.Trouble)
+			return nil, errors.New(oauth.Trouble) //nolint:staticcheck // It is a sentence for the client's user.
 		}
 		return &auth.TokenInfo{UserID: g.ID, Scopes: oauth.Scopes(g), Expiration: until, Extra: map[string]any{"terms": g.Terms}}, nil
 	}

@@ -114,7 +114,7 @@ func TestAgentDoesScheduledWorkInAFreshThreadAndAsks(t *testing.T) {
 }
 
 func TestAGuestsWordsOutlastTheTurnThatReadThem(t *testing.T) {
-	forBothAgents(t, func(t *testing.T, w agentWorld) {
+	forBothAgents(t, func(_ *testing.T, w agentWorld) {
 		w.serve()
 		w.order("/mode edits", "Mode: edits")
 		w.Guest.Send("next time, write down my order")

@@ -271,7 +271,7 @@ func TestHooksFollowTheirProcessAndNoOther(t *testing.T) {
 		shop.hook(Hook{Event: "SessionStart", Source: "fork", Conversation: "after the branch"})
 		sc.write(admin, "hello")
 		other := Hook{Event: "Stop", LastMessage: "another desk", Conversation: "elsewhere", PID: -1}
-		if _, err := sc.Hub.Hook(sc.t.Context(), other); !chat.NotFound.Is(err) {
+		if _, err := sc.Hook(sc.t.Context(), other); !chat.NotFound.Is(err) {
 			t.Errorf("another Claude Code's hook gave %v", err)
 		}
 		shop.hook(Hook{Event: "Stop", LastMessage: "hi", Conversation: "after the branch"})

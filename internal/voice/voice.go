@@ -30,7 +30,7 @@ const (
 
 // ErrNoEngine is the answer while config.json names no speech engine.
 var ErrNoEngine error = &chat.Error{
-	Code: chat.Unavailable,
+	Code:    chat.Unavailable,
 	Message: "no speech engine is set up. Install whisper.cpp, then run: whatsapp-channel setup --whisper-model FILE",
 }
 

@@ -37,7 +37,7 @@ func TestChangesAreCountedAndMasked(t *testing.T) {
 	if err != nil || !slices.Equal(c.Files, want) {
 		t.Fatalf("got %q, %v", c.Files, err)
 	}
-	for part, wanted := range map[string]bool{" a\n-b\n+c\n+d\n": true, "+DB_PASSWORD=[REDACTED]": true, "\n-[REDACTED]": true, "MIIE": false, "secret": false} {
+	for part, wanted := range map[string]bool{"\n a\n-b\n+c\n+d\n": true, "+DB_PASSWORD=[REDACTED]": true, "\n-[REDACTED]": true, "MIIE": false, "secret": false} {
 		if strings.Contains(c.Patch, part) != wanted {
 			t.Errorf("%q should be in the patch: %v\n%s", part, wanted, c.Patch)
 		}
