@@ -54,6 +54,10 @@ func (tx *Tx) merge(from, into Peer) error {
 	if err != nil {
 		return err
 	}
+	err = tx.exec(`INSERT INTO responses SELECT message, ?, kind, value, at FROM responses WHERE sender = ? `+latestWins, into.Key, from.Key)
+	if err != nil {
+		return err
+	}
 	if err := tx.repoint(from.Key, into.Key); err != nil {
 		return err
 	}
@@ -153,6 +157,9 @@ func (tx *Tx) reconcile(row int64) error {
 	}
 	first := copies[0]
 	for _, later := range copies[1:] {
+		if err := tx.copyAnnotations(later, first); err != nil {
+			return err
+		}
 		if first.Kind.IsPlaceholder() && !later.Kind.IsPlaceholder() || later.editedAt > first.editedAt {
 			if first, err = tx.fill(first, later); err != nil {
 				return err
@@ -160,4 +167,18 @@ func (tx *Tx) reconcile(row int64) error {
 		}
 	}
 	return tx.remove(copies[1:]...)
+}
+
+// copyAnnotations gives one copy of a message what lies beside another.
+func (tx *Tx) copyAnnotations(from, into Message) error {
+	for _, insert := range []string{
+		`INSERT INTO responses SELECT ?, sender, kind, value, at FROM responses WHERE message = ? ` + latestWins,
+		`INSERT OR IGNORE INTO quotes SELECT ?, id, author, from_me, kind, text FROM quotes WHERE message = ?`,
+		`INSERT OR IGNORE INTO originals SELECT ?, bytes FROM originals WHERE message = ?`,
+	} {
+		if err := tx.exec(insert, seqOf(into.Row), seqOf(from.Row)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -75,3 +75,40 @@ func TestMovedNameMergesNobody(t *testing.T) {
 		})
 	}
 }
+
+func TestMergeKeepsEveryonesLatestResponse(t *testing.T) {
+	s := memoryShelf(t)
+	number, lid, me := numbered(1), hidden(1), numbered(2)
+	react := func(to chat.Message, by chat.Address, second int, emoji string) {
+		s.do(func(tx *Tx) error { return tx.Respond(changeOf(chat.Reaction, to, by, second, emoji)) })
+	}
+	first, second, inGroup := said(number, number, 1, "twice"), said(lid, lid, 1, "twice"), said(grouped(1), me, 1, "lunch?")
+	kept := []Message{s.add(first), s.add(inGroup)}
+	s.add(second)
+	react(second, me, 2, "👀")
+	react(inGroup, number, 2, "👍")
+	react(inGroup, lid, 3, "👎")
+
+	s.meet(paired(1, 1))
+	got := fetch(s, func(tx *Tx) ([][]Response, error) { return tx.Responses(kept) })
+	for i, want := range []string{"👀", "👎"} {
+		if len(got[i]) != 1 || got[i][0].Text != want {
+			t.Errorf("%q has %v, want %s", kept[i].Text, got[i], want)
+		}
+	}
+}
+
+func TestMergeKeepsWhatOnlyTheLaterCopyHas(t *testing.T) {
+	s := memoryShelf(t)
+	number, lid := numbered(1), hidden(1)
+	first := s.add(chat.Message{ID: "1", Chat: number, Sender: number, Time: atSecond(1), Kind: chat.Undecryptable})
+	later := s.add(chat.Message{ID: "1", Chat: lid, Sender: lid, Time: atSecond(1), Kind: chat.Unsupported, ReplyTo: "0", Original: []byte("new")})
+	fetch(s, func(tx *Tx) (Message, error) { return tx.KeepQuote(later, said(lid, lid, 0, "before")) })
+
+	s.meet(paired(1, 1))
+	for _, table := range []string{"originals", "quotes"} {
+		if got := fetch(s, func(tx *Tx) ([]int64, error) { return all(tx, scalar[int64], `SELECT message FROM `+table) }); !slices.Equal(got, []int64{seqOf(first.Row)}) {
+			t.Errorf("%s has %v", table, got)
+		}
+	}
+}

@@ -19,6 +19,9 @@ type Response struct {
 	Text   string // the emoji or the option
 }
 
+// latestWins ends an insertion into responses.
+const latestWins = `ON CONFLICT DO UPDATE SET value = excluded.value, at = excluded.at WHERE excluded.at >= responses.at`
+
 // Respond records a reaction or a vote in place of its sender's last one. One whose
 // target is not stored leaves nothing.
 func (tx *Tx) Respond(r chat.Message) error {
@@ -35,8 +38,7 @@ func (tx *Tx) respond(in, sender Peer, r chat.Message) error {
 	if !found || len(value) > maxResponseBytes {
 		return err
 	}
-	return tx.exec(`INSERT INTO responses (message, sender, kind, value, at) VALUES (?, ?, ?, coalesce(?, x''), ?)
-		ON CONFLICT DO UPDATE SET value = excluded.value, at = excluded.at WHERE excluded.at >= at`,
+	return tx.exec(`INSERT INTO responses (message, sender, kind, value, at) VALUES (?, ?, ?, coalesce(?, x''), ?) `+latestWins,
 		seqOf(target.Row), sender.Key, string(r.Kind), value, millis(r.Time))
 }
 
