@@ -46,6 +46,26 @@ func (tx *Tx) Mentioned(in Key, mention chat.Mention) (who Peer, inChat bool, er
 	return who, false, nil
 }
 
+// widenToMentions lets the filter for someone's address, as NameMentions shows it,
+// match both of the forms in which the wire mentions them.
+func (tx *Tx) widenToMentions(c *filter, piece string) error {
+	piece = "@" + strings.TrimPrefix(strings.TrimRight(piece, closingMarks), "@")
+	mentions := chat.MentionsIn(piece)
+	if len(mentions) != 1 || string(mentions[0]) != piece {
+		return nil
+	}
+	who, _, err := tx.Mentioned(0, mentions[0])
+	if who.Key == 0 {
+		return err
+	}
+	number, lid := who.Address.JID.User(), cmp.Or(who.Address.LID, who.Address.JID).User()
+	c.holds = func(m candidate) bool {
+		return strings.Contains(m.text, " "+number) || strings.Contains(m.text, " "+lid)
+	}
+	c.exact, c.prefixes = []string{anyOf(wordMark+number, wordMark+lid)}, nil
+	return nil
+}
+
 // nameAfterMention puts a name in brackets. One that its bearer chose has a ~.
 func nameAfterMention(p Peer) string {
 	switch name := ShortName(p.Name); {

@@ -35,3 +35,17 @@ func TestOnlyTheOwnersOwnWordsNameAnOutsider(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestAMentionIsFoundAsItIsShown(t *testing.T) {
+	s := memoryShelf(t)
+	ana := chat.AddressOf(numbered(1).JID, "142202536632957@lid")
+	s.meet(ana)
+	const byLID, byNumber = "hand it to @142202536632957", "ask @+15555550001"
+	s.add(said(grouped(1), numbered(2), 1, byLID))
+	s.add(said(grouped(1), numbered(2), 2, byNumber))
+	s.add(said(grouped(1), numbered(2), 3, "hand it to @15555550003"))
+	for _, query := range []string{"@+15555550001", "+15555550001", "@142202536632957@lid"} {
+		s.wantFound(query, byNumber, byLID)
+	}
+	s.wantFound("hand it to @+15555550001", byLID)
+}

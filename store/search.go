@@ -14,6 +14,8 @@ const (
 	maxQueryRunes = 256
 	// fewChats is as many as are worth naming to the index from the start.
 	fewChats = 8
+	// closingMarks may follow a word without being part of it.
+	closingMarks = `.,;:!?"')`
 )
 
 // A Query is a search. A message matches if each word of Text starts a word in
@@ -43,9 +45,9 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 	if utf8.RuneCountInString(q.Text) > maxQueryRunes {
 		return nil, chat.Invalid.Errorf("the query is longer than %d characters. Search for a few of its words", maxQueryRunes)
 	}
-	filters := textFilters(q.Text)
-	if len(filters) == 0 && q.Text != "" {
-		return nil, nil
+	filters, err := tx.textFilters(q.Text)
+	if err != nil || len(filters) == 0 && q.Text != "" {
+		return nil, err
 	}
 	place, possible, err := tx.scopeFilter(q)
 	if err != nil || !possible {
@@ -77,7 +79,7 @@ func (tx *Tx) Search(q Query) ([]Message, error) {
 	return found, nil
 }
 
-func textFilters(text string) (filters []*filter) {
+func (tx *Tx) textFilters(text string) (filters []*filter, err error) {
 	for piece := range strings.FieldsSeq(text) {
 		folded := fold(piece)
 		if folded == "" {
@@ -98,15 +100,18 @@ func textFilters(text string) (filters []*filter) {
 		if len(c.exact) == 0 && utf8.RuneCountInString(words[0]) <= shortPrefix {
 			c.cost = shortCost
 		}
+		if err := tx.widenToMentions(c, piece); err != nil {
+			return nil, err
+		}
 		filters = append(filters, c)
 	}
-	return filters
+	return filters, nil
 }
 
 // signedEnding returns the last letter and the signs of a name such as C++ or F#,
 // in lower case. Without them it would be a prefix of half the archive.
 func signedEnding(piece string) string {
-	piece = strings.TrimRight(piece, `.,;:!?"')`)
+	piece = strings.TrimRight(piece, closingMarks)
 	word := strings.TrimRight(piece, "+#")
 	last, size := utf8.DecodeLastRuneInString(word)
 	if word == piece || classOf(last) != letter {
