@@ -74,7 +74,7 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 	if audience == access.Admins { // no other chat gets prompts
 		m.Parts = outbox.Disclaim(m.Parts)
 	}
-	shown, err := m.show()
+	shown, err := m.show(tx, to)
 	if err != nil {
 		return store.Prompt{}, err
 	}
@@ -95,7 +95,7 @@ func (r *Relay) Propose(tx *store.Tx, from Asker, m Message) (store.Prompt, erro
 // isPlainText reports whether a trusted chat would get it with no yes.
 func (m Message) isPlainText() bool { return len(m.Origins) == 0 && m.SendAt.IsZero() && !m.AsOwner }
 
-func (m Message) show() (string, error) {
+func (m Message) show(tx *store.Tx, to store.Peer) (string, error) {
 	var blocks []string
 	if !m.SendAt.IsZero() {
 		blocks = append(blocks, "🕘 It goes on "+config.Moment(m.SendAt)+".")
@@ -113,7 +113,11 @@ func (m Message) show() (string, error) {
 			blocks = append(blocks, "As a poll:")
 		default:
 			if part.Target != nil {
-				blocks = append(blocks, "In reply to “"+Inline(part.Target.Text, 0)+"”:")
+				quoted, err := tx.NameMentions(store.Message{ChatKey: to.Key, Message: chat.Message{Text: part.Target.Text}})
+				if err != nil {
+					return "", err
+				}
+				blocks = append(blocks, "In reply to “"+Inline(quoted, 0)+"”:")
 			}
 		}
 		if part.Text != "" {
@@ -194,6 +198,20 @@ func (m Message) approved(to store.Peer, session string) outbox.Letter {
 	return letter
 }
 
+// refreshQuote follows an edit or a deletion of what a draft quotes, made while it waited.
+func (m *Message) refreshQuote(tx *store.Tx, to store.Peer) error {
+	first := &m.Parts[0]
+	if first.Target == nil || first.Kind.IsChange() {
+		return nil
+	}
+	quoted, found, err := tx.Message(to.Key, first.Target.ID)
+	first.Target = nil
+	if found {
+		first.Target = outbox.QuoteOf(quoted.Message)
+	}
+	return err
+}
+
 // sendDraft does what a yes to a draft, given in some chat, was for.
 func (r *Relay) sendDraft(tx *store.Tx, in store.Peer, p store.Prompt, always bool) error {
 	var m Message
@@ -206,6 +224,9 @@ func (r *Relay) sendDraft(tx *store.Tx, in store.Peer, p store.Prompt, always bo
 	}
 	if m.SendAt.After(time.Now()) {
 		return r.keepForLater(tx, in, to, p, m)
+	}
+	if err := m.refreshQuote(tx, to); err != nil {
+		return err
 	}
 	letter := m.approved(to, p.Session)
 	if p.Call != "" {

@@ -8,7 +8,6 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/outbox"
 	"whatsapp-channel/store"
 )
 
@@ -51,13 +50,8 @@ func (r *Relay) sendLater(tx *store.Tx, later store.Later, now time.Time) error 
 	if err != nil {
 		return err
 	}
-	if first := &m.Parts[0]; first.Target != nil {
-		quoted, found, err := tx.Message(to.Key, first.Target.ID)
-		if first.Target = nil; err != nil {
-			return err
-		} else if found {
-			first.Target = outbox.QuoteOf(quoted.Message)
-		}
+	if err := m.refreshQuote(tx, to); err != nil {
+		return err
 	}
 	allowedIn, err := tx.Peer(later.Reminder.Chat)
 	if err != nil {

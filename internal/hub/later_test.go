@@ -89,3 +89,19 @@ func TestADraftGoesExactlyAsItWasShown(t *testing.T) {
 		send(guest, chat.Outgoing{Kind: chat.Text, Text: "see above", Target: quote}, "the PIN is 4711")
 	})
 }
+
+func TestADraftsQuoteNamesPeopleAndGoesWithItsMessage(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		text := "the PIN is for @" + guest.JID.User()
+		quote := &chat.Quote{ID: sc.write(guest, text), Text: text}
+		_, _ = sc.Propose(sc.t.Context(), shop.caller(), relay.Message{To: guest, Parts: []chat.Outgoing{{Kind: chat.Text, Text: "noted", Target: quote}}}) // nobody answers in time
+		code := sc.wantPrompt("the PIN is for @+" + guest.JID.User())
+		sc.write(guest, "", changing(quote.ID, chat.Deletion))
+		sc.told(guest)
+		sc.write(admin, "yes "+code)
+		if sent := sc.wantTold(guest, "noted")[0].Content; sent.Target != nil {
+			t.Errorf("it quotes %+v", sent.Target)
+		}
+	})
+}
