@@ -17,7 +17,7 @@ func (r *Relay) keepForLater(tx *store.Tx, in, to store.Peer, p store.Prompt, m 
 		quote.Text = "" // its author may delete it meanwhile
 	}
 	text := "To " + Identify(to) + ": " + cmp.Or(m.Parts[0].Text, "a file")
-	id, err := tx.AddLater(fmt.Sprint("draft/", p.Code, "/", p.AskedAt.UnixMilli()), store.Later{
+	id, err := tx.AddLater(fmt.Sprint("draft/", p.Code, "/", p.AskedAt.UnixMilli()), to.Key, store.Later{
 		Reminder: store.Reminder{Chat: in.Key, Text: text, DueAt: m.SendAt}, Session: p.Session, Draft: config.Encode(m),
 	})
 	if err != nil {

@@ -169,8 +169,8 @@ func (tx *Tx) Expire(now time.Time) error {
 	return tx.remove(due...)
 }
 
-// Erase removes all of a chat's messages. The newest is noted, so that the phone can
-// be asked for them again.
+// Erase removes all of a chat's messages, reminders and drafts for later. The newest
+// message is noted, so that the phone can be asked for them again.
 func (tx *Tx) Erase(chatKey Key) error {
 	newest, err := tx.eraseThrough(chatKey, math.MaxInt64)
 	if err != nil {
@@ -180,6 +180,14 @@ func (tx *Tx) Erase(chatKey Key) error {
 		if err := tx.noteAnchor(chatKey, newest.ID, newest.Time, newest.FromMe); err != nil {
 			return err
 		}
+	}
+	tx.scrub()
+	err = tx.exec(`DELETE FROM reminders WHERE chat = ?1 OR id IN (SELECT reminder FROM later WHERE recipient = ?1)`, chatKey)
+	if err != nil {
+		return err
+	}
+	if err := tx.eraseUnverified(`chat = ?`, chatKey); err != nil {
+		return err
 	}
 	return tx.dropCopies(`chat = ?`, chatKey) // also of what was never archived
 }

@@ -12,13 +12,13 @@ type Later struct {
 	Draft    json.RawMessage
 }
 
-// AddLater stores one, once for each call, and returns its reminder's id.
-func (tx *Tx) AddLater(call string, l Later) (int64, error) {
+// AddLater stores one for a chat, once for each call, and returns its reminder's id.
+func (tx *Tx) AddLater(call string, to Key, l Later) (int64, error) {
 	r, err := tx.AddReminder(call, l.Reminder)
 	if err != nil {
 		return 0, err
 	}
-	return r.ID, tx.exec(`INSERT OR IGNORE INTO later (reminder, session, draft) VALUES (?, ?, ?)`, r.ID, l.Session, asJSON{l.Draft})
+	return r.ID, tx.exec(`INSERT OR IGNORE INTO later (reminder, recipient, session, draft) VALUES (?, ?, ?, ?)`, r.ID, to, l.Session, asJSON{l.Draft})
 }
 
 // DueLater returns those whose time has come.

@@ -105,3 +105,25 @@ func TestADraftsQuoteNamesPeopleAndGoesWithItsMessage(t *testing.T) {
 		}
 	})
 }
+
+func TestErasingAChatTakesWhatWaitsForIt(t *testing.T) {
+	play(t, func(sc *scene) {
+		shop := sc.open("shop")
+		for _, to := range []chat.Address{guest, outsider} {
+			m := relay.Message{To: to, Parts: []chat.Outgoing{{Kind: chat.Text, Text: "hello"}}, SendAt: time.Now().Add(time.Hour)}
+			_, _ = sc.Propose(sc.t.Context(), shop.caller(), m) // nobody answers in time
+			sc.write(admin, "yes "+sc.wantPrompt("🕘 It goes on "))
+			sc.told(admin)
+		}
+		for i, in := range []store.Peer{sc.peer(guest), sc.peer(admin)} { // where one goes, and where both were allowed
+			sc.must(sc.db.Update(func(tx *store.Tx) error {
+				sc.must(tx.Erase(in.Key))
+				left, err := tx.Reminders()
+				if len(left) != 1-i {
+					t.Errorf("after erasing %s: %+v", in.Address, left)
+				}
+				return err
+			}))
+		}
+	})
+}
