@@ -17,17 +17,29 @@ import (
 
 // standIn is the least that passes for claude. It answers at once with the count
 // of its turns and the thread that it resumed. A message with "block" in it waits
-// for a line in the pipe ~/gate, and one with "hush" gets no words.
+// for a line in the pipe ~/gate, and one with "hush" gets no words. One with "leave"
+// leaves a task, which ends once ~/done exists; the turn about that asks to write a file.
 const standIn = `
 case $1 in --version) echo "${STAND_IN_VERSION:-2.1.300} (Claude Code)"; exit;; esac
-for arg; do case $arg in --resume=*) resumed=${arg#*=};; esac; done
+for arg; do case $arg in --resume=*) resumed=${arg#*=};; --no-session-persistence) id=unsaved;; esac; done
 while read -r line; do
 	case $line in *'"subtype":"initialize"'*) continue;; esac
-	case $line in *block*) read -r _ < "$HOME/gate";; esac
+	case $line in *'"behavior":"allow"'*) echo '{"type":"result","result":"written"}'; continue;; esac
+	case $line in *block*) echo > "$HOME/blocked"; read -r _ < "$HOME/gate";; esac
 	n=$((n + 1))
-	echo '{"type":"system","subtype":"init","session_id":"first"}'
+	echo '{"type":"system","subtype":"init","session_id":"'${id:-first}'"}'
 	echo '{"type":"user","uuid":'"${line##*\"uuid\":}"
 	case $line in *hush*) echo '{"type":"result","result":""}'; continue;; esac
+	case $line in *leave*)
+		echo $$ > "$HOME/pid"
+		echo '{"subtype":"background_tasks_changed","tasks":[{"task_id":"1","task_type":"local_bash"}]}'
+		{
+			until test -e "$HOME/done"; do sleep 0.05; done
+			echo '{"subtype":"background_tasks_changed"}'
+			echo '{"type":"system","subtype":"init","session_id":"first"}'
+			echo '{"type":"control_request","request":{"subtype":"can_use_tool","tool_name":"Write","input":{"file_path":"'$PWD'/log"}}}'
+		} 2>&- &
+	esac
 	echo '{"type":"result","result":"turn '$n' of '${resumed:-new}'."}'
 done`
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/turn"
 )
 
@@ -145,6 +146,8 @@ func (t *chatTurn) takeResult(ctx context.Context) (answer string, err error) {
 	}
 	t.folder = t.folderOf(t.record)
 	defer t.endGuard()
+	t.mode = t.modeOf(t.record)
+	defer t.endPlanning()
 	w := t.watched
 	err = t.withChild(ctx, t.record, t.role, func(c child) (err error) {
 		if c != child(w) {
@@ -163,10 +166,10 @@ func (t *chatTurn) noteTasks(end *turn.Event) {
 	}
 	t.owesResult = t.watched != nil && t.watched.tasks().pending()
 	if t.owesResult {
-		t.leftBy, t.leftAt = t.from, time.Now()
 		end.Tasks = []string{turn.AgentTasks}
-	} else if t.watched != nil {
-		t.leftBy = t.from
+	}
+	if t.watched != nil && t.from.Kind != session.Scheduled { // that had a child of its own
+		t.leftBy, t.leftAt = t.from, time.Now()
 	}
 }
 

@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"whatsapp-channel/internal/watest"
+)
+
+// startWithATask starts the stand-in in edits mode, and has it leave a task running.
+func startWithATask(t *testing.T) (w agentWorld, unblock func()) {
+	w = agentWorld{World: start(t), t: t}
+	installStandIn(t, w.World)
+	unblock = makeGate(t, w.World)
+	w.Serve("--agent", "claude")
+	w.order("/mode edits", "Mode: edits")
+	w.order("leave a build running", "turn 1 of new.")
+	return w, unblock
+}
+
+// beginScheduledWork returns once the agent is at work on it, and blocked.
+func (w agentWorld) beginScheduledWork() {
+	w.t.Helper()
+	script := w.Session(w.t, watest.Headless(), watest.NoFlag())
+	script.Go("create_reminder", watest.Args{"text": "block", "due_at": time.Now().Format(time.RFC3339), "run": true})
+	w.Admin.Send("yes " + codeIn(w.t, w.Admin.WaitFor("Scheduled work").Text))
+	w.Eventually("the scheduled work", func() bool { return textOf(w.Home, "blocked") != "" })
+}
+
+func TestATasksResultGetsTheChatsModeEvenAfterScheduledWork(t *testing.T) {
+	w, unblock := startWithATask(t)
+	w.beginScheduledWork()
+	unblock()
+	w.Admin.WaitFor("turn 1 of new.")
+	w.put("done", "")
+	wantEqual(t, w.Admin.Next().Text, "written")
+}
