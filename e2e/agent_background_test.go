@@ -35,3 +35,11 @@ func TestATasksResultGetsTheChatsModeEvenAfterScheduledWork(t *testing.T) {
 	w.put("done", "")
 	wantEqual(t, w.Admin.Next().Text, "written")
 }
+
+func TestStopDuringScheduledWorkAlsoEndsTheChatsTasks(t *testing.T) {
+	w, _ := startWithATask(t)
+	w.beginScheduledWork()
+	w.order("/stop", "Stopped.")
+	w.Admin.Send("/stop")
+	wantEqual(t, w.Admin.Next().Text, "Nothing is running.")
+}

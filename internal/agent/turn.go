@@ -50,6 +50,7 @@ func (t *chatTurn) finish(working context.Context, release func(), answer string
 	switch {
 	case err == nil:
 	case errors.Is(context.Cause(working), errStopped):
+		t.closeWatched() // also if the turn was another child's, or had not begun
 		end = turn.Event{Kind: turn.Stopped, Text: stoppedText}
 	case ctx.Err() == nil:
 		t.log.Warn("the agent's turn failed", "chat", t.from.Chat, "err", err)
