@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"os"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
+	"whatsapp-channel/internal/proc"
 	"whatsapp-channel/internal/watest"
 )
 
@@ -42,4 +46,20 @@ func TestStopDuringScheduledWorkAlsoEndsTheChatsTasks(t *testing.T) {
 	w.order("/stop", "Stopped.")
 	w.Admin.Send("/stop")
 	wantEqual(t, w.Admin.Next().Text, "Nothing is running.")
+}
+
+func TestTheChatHearsOfTasksThatWentWithTheirChild(t *testing.T) {
+	w, unblock := startWithATask(t)
+	w.beginScheduledWork()
+	w.sendQueued("how is the build?")
+	pid, _ := strconv.Atoi(strings.TrimSpace(textOf(w.Home, "pid")))
+	child, err := os.FindProcess(pid)
+	if err != nil || pid <= 0 || child.Kill() != nil {
+		t.Fatalf("cannot end the stand-in, process %d: %v", pid, err)
+	}
+	w.Eventually("the child to end", func() bool { return !proc.Alive(pid) })
+	unblock()
+	w.Admin.WaitFor("turn 1 of new.")
+	wantIn(t, w.Admin.Next().Text, "What ran in the background has been stopped")
+	wantEqual(t, w.Admin.Next().Text, "turn 1 of first.")
 }

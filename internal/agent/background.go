@@ -126,6 +126,15 @@ func (l *lane) reportTasksStopped(ctx context.Context, text string) {
 	t.report(ctx, turn.Event{Kind: turn.Stopped, Text: text})
 }
 
+// tellOfLostTasks is for a turn that begins on another child than the one that owes a
+// result: that has died unwatched, or has made way for a conversation from the desk.
+func (t *chatTurn) tellOfLostTasks(c child) {
+	if w, ok := c.(worker); t.role == chat.Admin && t.owesResult && ok && !w.tasks().used {
+		t.owesResult = false
+		t.say(t.lasting, t.from, cutShortText)
+	}
+}
+
 // carryOn takes the turn that a task's result begins, as one more for the message
 // that left the task running.
 func (l *lane) carryOn(ctx context.Context) {

@@ -144,6 +144,7 @@ func (t *chatTurn) prompt(ctx context.Context, text string) (answer string, err 
 		text = fromDesk + text
 	}
 	err = t.withChild(ctx, t.record, t.role, func(c child) (err error) {
+		t.tellOfLostTasks(c)
 		answer, err = c.run(ctx, text, t)
 		return err
 	})
