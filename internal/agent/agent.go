@@ -131,7 +131,7 @@ func (a *Agent) dispatch(ctx context.Context, e session.Event) {
 	case e.Kind == chat.Edit: // it gets no answer: a turn reads its message as it stands when it begins
 		a.add(ctx, queued{from: e, mayBePassed: true, do: func(ctx context.Context, l *lane) { l.claim(ctx, e) }})
 	case e.Kind != session.Command:
-		a.add(ctx, queued{from: e, mayBePassed: !needsOwnTurn(e), do: func(ctx context.Context, l *lane) { l.answer(ctx, e) }})
+		a.add(ctx, queued{from: e, mayBePassed: mayBePassed(e), do: func(ctx context.Context, l *lane) { l.answer(ctx, e) }})
 	case name == "diff" && e.Role == chat.Admin:
 		go a.sendDiff(ctx, e)
 	case name != "stop" && name != "status":

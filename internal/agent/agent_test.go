@@ -208,3 +208,29 @@ func TestANewThreadDoesNotWaitForTheOldChild(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatAMessagePassesToJoinATurn(t *testing.T) {
+	for name, c := range map[string]struct {
+		before session.Event
+		joins  bool
+	}{
+		"scheduled work":      {session.Event{Kind: session.Scheduled, Text: "/report"}, true},
+		"a project's command": {session.Event{Kind: chat.Text, Text: "/report"}, false},
+		"one of ours":         {session.Event{Kind: session.Command, Text: "new "}, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			a := newAgent(t)
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			a.enqueue(ctx, ada, func(ctx context.Context, _ *lane) { <-ctx.Done() })
+			synctest.Wait()
+			for _, e := range []session.Event{c.before, {Kind: chat.Text, Text: "make it blue"}} {
+				e.Account, e.Chat, e.Role = ada.Account, ada.Chat, chat.Admin
+				a.dispatch(ctx, e)
+			}
+			if _, next := a.lanes[0].nextMessage(); next.Text != map[bool]string{true: "make it blue"}[c.joins] {
+				t.Errorf("after %s, %q joins the turn", name, next.Text)
+			}
+		})
+	}
+}

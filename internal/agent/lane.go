@@ -31,7 +31,7 @@ type queued struct {
 	from        session.Event
 	do          job
 	erases      bool // it erases the chat
-	mayBePassed bool // it is a plain message or an edit, so it or a later one may join a running turn
+	mayBePassed bool // a later message may join a running turn ahead of it
 }
 
 // A lane does one chat's jobs in order. Only its goroutine writes the chat's

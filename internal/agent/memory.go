@@ -250,7 +250,7 @@ func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
 			return err
 		}
 		from := session.Event{Account: status.Account.JID, Chat: in.Address}
-		a.enqueue(ctx, from, func(ctx context.Context, l *lane) { l.updateMemoryIfActive(ctx, from, due) })
+		a.add(ctx, queued{from: from, mayBePassed: true, do: func(ctx context.Context, l *lane) { l.updateMemoryIfActive(ctx, from, due) }})
 	}
 	return nil
 }

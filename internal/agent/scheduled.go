@@ -1,20 +1,12 @@
 package agent
 
-import (
-	"context"
-
-	"whatsapp-channel/internal/session"
-)
+import "context"
 
 // A scheduledTurn supervises a thread that belongs to no record.
 type scheduledTurn struct{ *chatTurn }
 
 // began guards it: the guest of scheduled work is claudecode.Unattended.
 func (t scheduledTurn) began(id string) error { return t.enter(id) }
-
-// needsOwnTurn reports whether an event cannot join a running turn: scheduled work has
-// its own thread, and a project's command is looked up as a turn begins.
-func needsOwnTurn(e session.Event) bool { return e.Kind == session.Scheduled || typedCommand(e) != nil }
 
 // runScheduled does a reminder's work in a fresh thread that is not kept. The chat's
 // own thread and its mode play no part.

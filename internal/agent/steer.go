@@ -25,6 +25,10 @@ type joiner struct {
 	event session.Event
 }
 
+// mayBePassed is false for a project's command, which is looked up as its own turn
+// begins. Scheduled work has its own thread, so it holds nothing up.
+func mayBePassed(e session.Event) bool { return e.Kind == session.Scheduled || typedCommand(e) == nil }
+
 // nextMessage finds the first admin's message in the queue, unless a command or other
 // work that could change the thread comes before it.
 func (l *lane) nextMessage() (index int, e session.Event) {
@@ -34,7 +38,7 @@ func (l *lane) nextMessage() (index int, e session.Event) {
 		switch {
 		case !waiting.mayBePassed, waiting.from.Desk.Line != "":
 			return -1, e
-		case waiting.from.Role == chat.Admin && waiting.from.Kind != chat.Edit:
+		case waiting.from.Role == chat.Admin && waiting.from.Kind != chat.Edit && waiting.from.Kind != session.Scheduled:
 			return i, waiting.from
 		}
 	}
