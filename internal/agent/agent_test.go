@@ -234,3 +234,34 @@ func TestWhatAMessagePassesToJoinATurn(t *testing.T) {
 		})
 	}
 }
+
+// notingChild has a command running, and would write notes if it were asked.
+type notingChild struct{ busyChild }
+
+func (*notingChild) alive() bool { return true }
+func (*notingChild) run(context.Context, string, supervisor) (string, error) {
+	return `{"summary": "we spoke of plums"}`, nil
+}
+
+// laneWithThread returns Ada's lane, whose child has a thread in the agent's folder.
+func laneWithThread(t *testing.T, c *notingChild) (*lane, *record) {
+	l := &lane{Agent: newAgent(t), chat: ada.Chat, watched: c}
+	l.Root = t.TempDir()
+	r := mustLoad(t, l.Agent, ada)
+	r.Admins = thread{ID: "one", Backend: claudeName, Root: l.Root, Active: time.Now().Add(-time.Hour)}
+	if err := r.save(); err != nil {
+		t.Fatal(err)
+	}
+	return l, r
+}
+
+func TestTheDailyUpdateEndsNoBackgroundCommand(t *testing.T) {
+	for _, running := range [][]string{nil, {"build"}} {
+		c := &notingChild{busyChild{work: tasks{running: running, used: true}}}
+		l, _ := laneWithThread(t, c)
+		l.updateMemoryIfActive(t.Context(), ada, time.Now())
+		if l.closing.Wait(); c.closed != (running == nil) {
+			t.Errorf("with %q running, the child is closed: %v", running, c.closed)
+		}
+	}
+}

@@ -256,6 +256,9 @@ func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
 }
 
 func (l *lane) updateMemoryIfActive(ctx context.Context, from session.Event, due time.Time) {
+	if l.watched != nil && l.watched.tasks().pending() {
+		return // an update closes the children, and so would end their commands
+	}
 	for _, role := range roles {
 		r, err := l.load(from)
 		if err == nil {
