@@ -265,3 +265,15 @@ func TestTheDailyUpdateEndsNoBackgroundCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryStaysWithItsProject(t *testing.T) {
+	l, r := laneWithThread(t, &notingChild{busyChild{work: tasks{used: true}}})
+	if err := l.updateMemory(t.Context(), r, chat.Admin); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range [][2]string{{t.TempDir(), ""}, {l.Root, "we spoke of plums"}} {
+		if _, err := l.changeRoot(t.Context(), r, step[0]); err != nil || r.Admins.Summary != step[1] {
+			t.Errorf("/root gave %v and the summary %q, want %q", err, r.Admins.Summary, step[1])
+		}
+	}
+}

@@ -168,7 +168,7 @@ func (l *lane) updateMemory(ctx context.Context, r *record, role chat.Role) erro
 	l.closeIdle()
 	root := r.thread(role).Root
 	r.endThread(role)
-	*r.thread(role) = thread{Summary: summary, Root: root}
+	*r.thread(role) = thread{Backend: l.backend.Name, Summary: summary, Root: root}
 	return r.save()
 }
 

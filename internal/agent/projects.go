@@ -114,7 +114,7 @@ func (a *Agent) changeRoot(ctx context.Context, r *record, name string) (string,
 		r.resumeKept(i)
 		return fmt.Sprintf("%s\nBack in its conversation: %s. /new begins another.", answer, r.Admins), nil
 	}
-	if r.Admins.ID != "" {
+	if r.Admins.ID != "" || r.Admins.Summary != "" {
 		r.switchTo(thread{Root: folder})
 		answer += "\nA new conversation begins there. /resume goes back."
 	}

@@ -133,9 +133,10 @@ func (r *record) thread(role chat.Role) *thread {
 	return &r.Guests
 }
 
-// endThread makes way for a new thread. An admins' one is kept for /resume.
+// endThread makes way for a new thread. An admins' one is kept for /resume, and a
+// summary that has not begun one yet is kept for its folder.
 func (r *record) endThread(role chat.Role) {
-	if role == chat.Admin && r.Admins.ID != "" {
+	if role == chat.Admin && (r.Admins.ID != "" || r.Admins.Parked && r.Admins.Summary != "") {
 		r.Admins.Ended = time.Now()
 		untitled := 0
 		r.Kept = slices.DeleteFunc(slices.Insert(r.Kept, 0, r.Admins), func(t thread) bool {
