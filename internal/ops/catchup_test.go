@@ -160,3 +160,15 @@ func TestAnEmptyResultSaysWhatItLeftOut(t *testing.T) {
 		s.fails(err, chat.Invalid, words)
 	}
 }
+
+func TestAChatThatIsKeptInPartSaysSo(t *testing.T) {
+	s := newScene(t)
+	s.ok(os.WriteFile(s.env.Dir.Access(), fmt.Appendf(nil, `{"allowFrom": [%q], "readChats": [%q], "selfChat": true, "requireMention": true}`, guest.JID, readable.JID), 0o600))
+	for op, args := range map[*Op]string{Fetch.Op: `{"chat_id": %q}`, Search.Op: `{"chat_id": %q, "query": "dinner"}`} {
+		const limit = "Only what is addressed to Claude"
+		s.shows(op, fmt.Sprintf(args, guest.JID), limit)
+		if whole := s.shows(op, fmt.Sprintf(args, readable.JID)); strings.Contains(whole, limit) {
+			t.Error(whole)
+		}
+	}
+}

@@ -7,12 +7,15 @@ import (
 // These sentences keep a result that covers only part of the phone from passing for
 // all of it. Each is empty or starts with a space.
 
-// scopeLimit says that there are chats which a result across chats leaves out.
+// scopeLimit says what access.json keeps out of a result, for one chat or across chats.
 func (c *call) scopeLimit() string {
-	if c.scope.All || !c.chat.Address.IsZero() {
-		return ""
+	switch in := c.chat.Address; {
+	case in.IsZero() && !c.scope.All:
+		return " Chats that may not be read are left out; readChats in access.json says which may."
+	case !in.IsZero() && !c.policy.KeepsAll(in) && c.policy.NeedsAddressing(in):
+		return " Only what is addressed to Claude is stored of this chat, since it is not in readChats in access.json."
 	}
-	return " Chats that may not be read are left out; readChats in access.json says which may."
+	return ""
 }
 
 // linkLimit says that the archive may be behind the phone.

@@ -32,6 +32,7 @@ type Page struct {
 	Messages []Message `json:"messages"`               // last, so that a whole chat can be streamed
 	Earlier  bool      `json:"-"`                      // there are stored messages before these
 	Later    bool      `json:"-"`
+	limits   string    // what is not stored
 	forward  bool
 	asked    bool // the phone has been asked for more
 }
@@ -60,7 +61,7 @@ var Fetch = define(Op{
 })
 
 func (c *call) page(tx *store.Tx, a FetchArgs) (page Page, err error) {
-	page = Page{Chat: c.chat.Label(), ID: c.chat.Address.JID, Messages: []Message{}, forward: a.After != "" && a.Before == ""}
+	page = Page{Chat: c.chat.Label(), ID: c.chat.Address.JID, Messages: []Message{}, limits: c.scopeLimit(), forward: a.After != "" && a.Before == ""}
 	if err := c.revealNames(tx, store.Peer{}, []store.Peer{c.chat}); err != nil {
 		return page, err
 	}
@@ -105,7 +106,7 @@ func (p Page) Record() string {
 	if p.asked {
 		text += " The phone was asked for earlier messages."
 	}
-	return text
+	return text + p.limits
 }
 
 func (p Page) String() string {
