@@ -14,7 +14,7 @@ func TestCatchingUpSendsNoTicksUntilAskedTo(t *testing.T) {
 	club := w.Server.NewGroup("Club", w.Stranger, w.Owner, w.Guest)
 	direct := w.Stranger.SendFile(waserver.File{Kind: waserver.Document, Data: []byte("x"), Name: "lease.pdf"})
 	first := w.Stranger.Send("@"+w.Owner.LID.User+" your turn", waserver.To(club), waserver.Mention(w.Owner.LID))
-	second := w.Guest.Send("we are waiting", waserver.To(club))
+	second := w.Guest.Send("we are waiting", waserver.To(club), waserver.Quote(first))
 	w.Eventually("the last message", func() bool { return strings.Contains(claude.Call("catch_up", nil), "we are waiting") })
 	wantIn(t, claude.Call("catch_up", nil), "lease.pdf", "2 unread, mentions me", "your turn")
 	documents := claude.Call("search_messages", watest.Args{"kind": "document"})
@@ -23,6 +23,7 @@ func TestCatchingUpSendsNoTicksUntilAskedTo(t *testing.T) {
 	printed, err := w.Command("search", "--kind", "document").Output()
 	wantEqual(t, err, nil)
 	wantIn(t, string(printed), "lease.pdf")
+	wantIn(t, w.MustRun("search", "waiting"), "we are waiting [re "+first, "your turn")
 
 	wantEqual(t, claude.Call("mark_read", watest.Args{"chat_id": club.JID.String()}), "marked 2 read")
 	w.Stranger.WaitRead(first)

@@ -48,7 +48,7 @@ func (a *app) search() *cobra.Command {
 				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", harmless(found.Next))
 			}
 			return printList(a, found.Messages, "Nothing found in the stored messages."+found.Limits, []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
-				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body()} })
+				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body() + m.Notes()} })
 		})
 	cmd.Flags().StringVar(&query.ChatID, "chat", "", "only in this chat")
 	cmd.Flags().StringVar(&query.Kind, "kind", "", "only this kind, such as image, voice or document")
