@@ -63,3 +63,15 @@ func TestTheChatHearsOfTasksThatWentWithTheirChild(t *testing.T) {
 	wantIn(t, w.Admin.Next().Text, "What ran in the background has been stopped")
 	wantEqual(t, w.Admin.Next().Text, "turn 1 of first.")
 }
+
+func TestAResultThatCameDuringOtherWorkGoesBeforeACommand(t *testing.T) {
+	w, unblock := startWithATask(t)
+	w.beginScheduledWork()
+	w.put("done", "")
+	w.Eventually("the task to end", func() bool { return textOf(w.Home, "done") != "" })
+	w.sendQueued("/new")
+	unblock()
+	w.Admin.WaitFor("turn 1 of new.")
+	wantEqual(t, w.Admin.Next().Text, "written")
+	wantIn(t, w.Admin.Next().Text, "A new conversation begins")
+}

@@ -38,6 +38,7 @@ while read -r line; do
 			echo '{"subtype":"background_tasks_changed"}'
 			echo '{"type":"system","subtype":"init","session_id":"first"}'
 			echo '{"type":"control_request","request":{"subtype":"can_use_tool","tool_name":"Write","input":{"file_path":"'$PWD'/log"}}}'
+			echo > "$HOME/done"
 		} 2>&- &
 	esac
 	echo '{"type":"result","result":"turn '$n' of '${resumed:-new}'."}'

@@ -14,6 +14,8 @@ const (
 	// lingerTime is how long a child whose last task has ended may take to begin
 	// the turn about it. After that it is as idle as any other.
 	lingerTime = 5 * time.Second
+	// catchUpTime is ample to read what a child has already written.
+	catchUpTime = time.Second
 	// cutShortText is for tasks that went with their child.
 	cutShortText = "⏹️ What ran in the background has been stopped, because the agent that started it has closed."
 )
@@ -106,6 +108,31 @@ func (l *lane) watch(ctx context.Context) {
 	if errors.Is(context.Cause(watching), errStopped) {
 		l.closeWatched()
 		l.reportTasksStopped(ctx, stoppedText)
+	}
+}
+
+// catchUp delivers a result that came while the lane was at other work. A command
+// would take it for its own answer, or close the child that has it.
+func (l *lane) catchUp(ctx context.Context) {
+	w := l.watched
+	if w == nil {
+		return
+	}
+	var line []byte
+	select {
+	case line = <-w.output():
+	default:
+	}
+	for enough := time.After(catchUpTime); line != nil; {
+		if w.notice(line); w.tasks().due {
+			l.carryOn(ctx)
+			return
+		}
+		select {
+		case line = <-w.output():
+		case <-enough:
+			return
+		}
 	}
 }
 

@@ -72,6 +72,7 @@ func (t thread) String() string {
 // an admin by then.
 func (l *lane) runCommand(ctx context.Context, e session.Event) {
 	name, argument := commandOf(e)
+	l.catchUp(ctx)
 	if current, ok := l.claim(ctx, e); !ok || current.Role != chat.Admin {
 		l.log.Info("command not run", "chat", e.Chat, "from", e.Sender, "command", name)
 		return
