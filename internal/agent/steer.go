@@ -126,10 +126,11 @@ func (t *chatTurn) requeueUnread() {
 	var first []queued
 	for _, j := range t.unread {
 		first = append(first, queued{from: j.event, do: func(ctx context.Context, l *lane) {
+			again := l.newTurn(ctx, j.event)
+			// The message is claimed already. Only a live turn has its chat told if the agent dies.
+			again.report(ctx, turn.Event{Kind: turn.Prompted})
 			working, release := l.acquireSlot(ctx, j.event.Role)
 			defer release()
-			again := l.newTurn(ctx, j.event)
-			again.report(ctx, turn.Event{Kind: turn.Prompted})
 			answer, err := again.run(working)
 			again.finish(working, release, answer, err)
 		}})
