@@ -156,12 +156,15 @@ func (c *connection) importChunks() error {
 // tryChunk imports a chunk, unless it has failed too often of late.
 func (c *connection) tryChunk(path string) error {
 	failures := chunkPace.of(filepath.Base(path))
-	if wait := c.link.wait(failures); wait > 0 {
-		return tooSoon(wait)
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	if err := c.link.take(failures); err != nil { // first, so that one that ends the process counts too
+		return err
 	}
 	err := catchPanic(c.ctx, func(ctx context.Context) error { return c.importChunk(ctx, path) })
-	if err != nil && c.ctx.Err() == nil {
-		c.link.spend(failures)
+	if err == nil {
+		c.link.refill(failures)
 	}
 	return err
 }
