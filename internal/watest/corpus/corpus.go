@@ -83,7 +83,7 @@ func Chat(rank int) chat.Address {
 
 func person(n int) chat.Address {
 	return chat.Address{
-		JID: chat.JID(fmt.Sprintf("1555555%04d@%s", n, chat.NumberServer)),
+		JID: chat.JID(fmt.Sprintf("1555558%04d@%s", n, chat.NumberServer)),
 		LID: chat.JID(fmt.Sprintf("88555%06d@%s", n, chat.LIDServer)),
 	}
 }
