@@ -148,6 +148,7 @@ func (l *lane) closeWatched() {
 
 func (l *lane) reportTasksStopped(ctx context.Context, text string) {
 	l.owesResult = false
+	l.markWorking(nil, time.Time{})
 	t := l.newTurn(ctx, l.leftBy)
 	t.report(ctx, turn.Event{Kind: turn.Prompted})
 	t.report(ctx, turn.Event{Kind: turn.Stopped, Text: text})
@@ -202,6 +203,7 @@ func (t *chatTurn) noteTasks(end *turn.Event) {
 	}
 	t.owesResult = t.watched != nil && t.watched.tasks().pending()
 	if t.owesResult {
+		t.markWorking(func(error) { t.stopAsked = true }, t.leftAt)
 		end.Tasks = []string{turn.AgentTasks}
 	}
 	if t.watched != nil && t.from.Kind != session.Scheduled { // that had a child of its own

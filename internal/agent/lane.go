@@ -55,6 +55,8 @@ type lane struct {
 	queue []queued
 	stop  context.CancelCauseFunc // set while a model works, or waits to
 	since time.Time               // when it began to work; zero while it waits for a slot
+	// stopAsked keeps a /stop that came after a turn, before its background work was watched.
+	stopAsked bool
 }
 
 // run works until the lane has been idle for long, or ctx ends.
@@ -142,7 +144,10 @@ func (l *lane) acquireSlot(ctx context.Context, role chat.Role) (_ context.Conte
 func (l *lane) markWorking(stop context.CancelCauseFunc, since time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.stop, l.since = stop, since
+	if l.stopAsked && stop != nil {
+		stop(errStopped)
+	}
+	l.stop, l.since, l.stopAsked = stop, since, false
 }
 
 // withChild runs use on the child that has a role's thread. A child that fails or
