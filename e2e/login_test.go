@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -44,7 +43,7 @@ func TestReadingFromAnotherComputer(t *testing.T) {
 	login.WaitFor("That code is wrong")
 	fmt.Fprintln(keys, p.code("/connect"))
 	wantIn(t, finish(t, login, 0), "Signed in")
-	if info, err := os.Stat(tokens); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(tokens); err != nil || info.Mode().Perm() != 0o600 {
 		t.Fatalf("the tokens are not the user's alone: %v %v", info, err)
 	}
 
