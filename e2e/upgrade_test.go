@@ -88,7 +88,7 @@ func TestAnUpgradeDeliversTheFiledBacklog(t *testing.T) {
 	const messages = 600
 	w := start(t, watest.Released(t))
 	stopServing(w, w.Serve())
-	// The released version files all but the first 32, and its archive refuses one of those.
+	// The released version files and acknowledges all but the first 32, while its archive hangs on one of those.
 	archive, err := sql.Open("sqlite", w.Dir.Archive(watest.OwnerNumber))
 	if err != nil {
 		t.Fatal(err)
@@ -99,7 +99,9 @@ func TestAnUpgradeDeliversTheFiledBacklog(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	alter(`CREATE TRIGGER refuse BEFORE INSERT ON messages WHEN new.text = 'order 40' BEGIN SELECT RAISE(ABORT, 'refused'); END`)
+	alter(`CREATE TRIGGER hang BEFORE INSERT ON messages WHEN new.text = 'order 40' BEGIN
+		SELECT count(*) FROM (WITH RECURSIVE endless(n) AS (SELECT 1 UNION ALL SELECT n FROM endless) SELECT n FROM endless);
+	END`)
 	for i := range messages {
 		w.Admin.Send(fmt.Sprint("order ", i))
 	}
@@ -109,7 +111,7 @@ func TestAnUpgradeDeliversTheFiledBacklog(t *testing.T) {
 	if countKeys(t, w, `SELECT count(*) FROM backlog`) == 0 {
 		t.Fatal("the released version has left nothing filed")
 	}
-	alter(`DROP TRIGGER refuse`)
+	alter(`DROP TRIGGER hang`)
 
 	w.Upgrade()
 	claude := w.Session(t)

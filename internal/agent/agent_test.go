@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -156,12 +157,12 @@ func TestLanesShareTheCapAndRetire(t *testing.T) {
 type busyChild struct {
 	worker
 	work   tasks
-	closed bool
+	closed atomic.Bool
 }
 
 func (c *busyChild) tasks() *tasks         { return &c.work }
 func (c *busyChild) output() <-chan []byte { return nil }
-func (c *busyChild) close()                { c.closed = true }
+func (c *busyChild) close()                { c.closed.Store(true) }
 
 func TestIdleChildrenAreCappedAndABusyOneStays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -174,18 +175,18 @@ func TestIdleChildrenAreCappedAndABusyOneStays(t *testing.T) {
 		}
 		for n := range mostIdle + 2 {
 			c := new(busyChild)
-			if keep(n, c); c.closed != (n >= mostIdle) {
-				t.Errorf("idle child %d closed: %v", n, c.closed)
+			if keep(n, c); c.closed.Load() != (n >= mostIdle) {
+				t.Errorf("idle child %d closed: %v", n, c.closed.Load())
 			}
 		}
 		busy := &busyChild{work: tasks{running: []string{"build"}, used: true}}
 		keep(99, busy)
 		time.Sleep(3 * idleTime)
-		if synctest.Wait(); busy.closed {
+		if synctest.Wait(); busy.closed.Load() {
 			t.Error("a child was closed while its command ran")
 		}
 		stop()
-		if a.work.Wait(); !busy.closed {
+		if a.work.Wait(); !busy.closed.Load() {
 			t.Error("the child has outlived its lane")
 		}
 	})
@@ -260,8 +261,8 @@ func TestTheDailyUpdateEndsNoBackgroundCommand(t *testing.T) {
 		c := &notingChild{busyChild{work: tasks{running: running, used: true}}}
 		l, _ := laneWithThread(t, c)
 		l.updateMemoryIfActive(t.Context(), ada, time.Now())
-		if l.closing.Wait(); c.closed != (running == nil) {
-			t.Errorf("with %q running, the child is closed: %v", running, c.closed)
+		if l.closing.Wait(); c.closed.Load() != (running == nil) {
+			t.Errorf("with %q running, the child is closed: %v", running, c.closed.Load())
 		}
 	}
 }
