@@ -61,16 +61,13 @@ func Conformance(t testing.TB) (node, script string) {
 	return findNode(t), script
 }
 
-// findNode prefers the copy that .ci/run installs where the system's is too old.
 func findNode(t testing.TB) string {
 	t.Helper()
-	for _, name := range []string{filepath.Join(tools(t), "node", "bin", "node"), "node"} {
-		if node, err := exec.LookPath(name); err == nil {
-			return node
-		}
+	node, err := exec.LookPath("node")
+	if err != nil {
+		missing(t, "node")
 	}
-	missing(t, "node")
-	return ""
+	return node
 }
 
 func tools(t watest.TB) string {
