@@ -3,7 +3,7 @@ module whatsapp-channel
 go 1.27.0
 
 require (
-	github.com/abema/go-mp4 v1.8.0
+	github.com/Eyevinn/mp4ff v0.64.0
 	github.com/coder/websocket v1.8.17
 	github.com/creack/pty v1.1.25
 	github.com/gabriel-vasile/mimetype v1.4.17
@@ -17,7 +17,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.1.0
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
-	github.com/yuin/goldmark v1.8.8
+	github.com/yuin/goldmark/v2 v2.2.1
 	go.mau.fi/libsignal v0.2.2
 	go.mau.fi/util v0.11.1
 	go.mau.fi/whatsmeow v0.0.0-20260904121843-28bfe537ea6a

@@ -13,8 +13,8 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/v2/ast"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
 )
 
 const (
@@ -53,7 +53,7 @@ type margin struct {
 }
 
 func (p *page) blocks(parent ast.Node) {
-	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
+	for n := range parent.Children() {
 		if standsApart(n) {
 			p.write("")
 		}
@@ -73,7 +73,7 @@ func standsApart(n ast.Node) bool {
 	if list, ok := list.(*ast.List); ok {
 		return !list.IsTight
 	}
-	return n.HasBlankPreviousLines() || n.Kind() == previous.Kind() && n.Kind() == ast.KindParagraph ||
+	return n.(ast.BlockNode).HasBlankPreviousLines() || n.Kind() == previous.Kind() && n.Kind() == ast.KindParagraph ||
 		n.Kind() == gfm.KindTable || previous.Kind() == gfm.KindTable
 }
 
@@ -83,7 +83,7 @@ func (p *page) block(n ast.Node) {
 		p.write(p.styled(n, "", bold))
 	case *ast.ThematicBreak:
 		p.write("———")
-	case *ast.FencedCodeBlock, *ast.CodeBlock:
+	case *ast.CodeBlock:
 		p.monospace(p.codeOf(n))
 	case *ast.Blockquote:
 		p.within(n, "> ", "> ")
@@ -92,7 +92,7 @@ func (p *page) block(n ast.Node) {
 	case *gfm.Table:
 		p.table(n)
 	case *ast.Paragraph:
-		p.write(p.indentation(n.Lines().At(0).Start) + p.inlines(n, ""))
+		p.write(p.indentation(n.Source()[0].Start) + p.withCheckBox(n, p.inlines(n, "")))
 	default:
 		p.write(p.inlines(n, ""))
 	}
@@ -100,13 +100,10 @@ func (p *page) block(n ast.Node) {
 
 // codeOf returns the code in a block. It leaves out the name of the language,
 // which WhatsApp would show as the first line, but nothing else after the fence.
-func (p *page) codeOf(n ast.Node) string {
-	code := string(n.Lines().Value(p.source))
-	if fenced, ok := n.(*ast.FencedCodeBlock); ok && fenced.Info != nil {
-		info := string(fenced.Info.Value(p.source))
-		if strings.ContainsFunc(info, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("+#-_.", r) }) {
-			return info + "\n" + code
-		}
+func (p *page) codeOf(n *ast.CodeBlock) string {
+	code, info := n.Value.Str(p.source), n.Info.Str(p.source)
+	if strings.ContainsFunc(info, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("+#-_.", r) }) {
+		return info + "\n" + code
 	}
 	return code
 }

@@ -62,7 +62,7 @@ var notMarkup = []string{
 	"__init__.py and __main__.py", "call __init__ first", "obj.__dict__, pkg/__init__.py", "snake_case_name and _private",
 	"*.go and *.md", "src/*.go and lib/*.go", "**/*.go and src/**/*.md", "(*.go, *.md)", "*.* or test*.go", ".*foo.*",
 	"2*3*4", "2**3**4", "2 * 3 * 4", "f(x)*g(x)*h(x)", "def f(*args, **kwargs)", "f(*a,**k) or {x:**y}", "/* a */ and /*b*/", "char *p, *q",
-	`C:\Users\me\_new\*.txt`, `\\server\share\.git`, `C:\_a and .\_b`, "C:\\temp\\\nnext", `\d+\.\d+`, "make \\\nall",
+	`C:\Users\me\_new\*.txt`, `\\server\share\.git`, `\\_a \\*`, `C:\_a and .\_b`, "C:\\temp\\\nnext", `\d+\.\d+`, "make \\\nall",
 	"<div>\nhello\n</div>", "Vec<T>, vector<std::string>, <!-- note -->", "a &amp; b &lt; c", "handlers[i](request)", "m[a][b](c)",
 	"https://example.com/a_b_/__c__/*d*/e?f=~~g~~&h", "see [1]\n\n[1]: https://example.com", "~/a and ~/b, ~5 to ~10",
 	"one\ntwo\n\nthree", "- old\n+ new", "´**a** <b> \\_´", "a | b", "| op | use |\n|-|-|\n| or | ´a || b´ |", "👩‍👩‍👧 سلام",

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/yuin/goldmark/ast"
-	gfm "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/text"
 )
 
 // A style is a set of WhatsApp's marks.
@@ -26,7 +26,7 @@ const (
 // inlines formats the children of parent, inside the marks that are open.
 func (p *page) inlines(parent ast.Node, open style) string {
 	var b strings.Builder
-	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
+	for n := range parent.Children() {
 		b.WriteString(p.inline(n, open))
 	}
 	return b.String()
@@ -38,24 +38,18 @@ func (p *page) inline(n ast.Node, open style) string {
 		return p.text(n)
 	case *ast.CodeSpan:
 		return p.code(n, open)
+	case *ast.Strong:
+		return p.bold(n, open)
 	case *ast.Emphasis:
-		if n.Level == 2 {
-			return p.bold(n, open)
-		}
 		return p.styled(n, open, italic)
 	case *gfm.Strikethrough:
 		return p.styled(n, open, struck)
 	case *ast.Link:
-		return link(p.inlines(n, open), string(n.Destination), string(n.Title))
+		return link(p.inlines(n, open), n.Destination.Str(p.source), n.Title.Str(p.source))
 	case *ast.Image:
-		return link(p.inlines(n, open), string(n.Destination), string(n.Title))
+		return link(p.inlines(n, open), n.Destination.Str(p.source), n.Title.Str(p.source))
 	case *ast.AutoLink:
-		return string(n.URL(p.source))
-	case *gfm.TaskCheckBox:
-		if n.IsChecked {
-			return "☑ "
-		}
-		return "☐ "
+		return n.Label.Str(p.source)
 	}
 	return p.inlines(n, open)
 }
@@ -65,7 +59,7 @@ func (p *page) inline(n ast.Node, open style) string {
 func (p *page) bold(n ast.Node, open style) string {
 	s := p.styled(n, open, bold)
 	last, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(s, string(bold)))
-	if next, ok := n.NextSibling().(*ast.Text); ok && endsLabel(last) && startsAlphanumeric(next.Value(p.source)) {
+	if next, ok := n.NextSibling().(*ast.Text); ok && endsLabel(last) && startsAlphanumeric(next.Value.Bytes(p.source)) {
 		s += " "
 	}
 	return s
@@ -110,15 +104,10 @@ func between(mark style, line string) string {
 }
 
 func (p *page) code(span *ast.CodeSpan, open style) string {
-	var b strings.Builder
-	for n := span.FirstChild(); n != nil; n = n.NextSibling() {
-		if t, ok := n.(*ast.Text); ok {
-			b.Write(t.Value(p.source))
-		}
-	}
-	code := b.String()
-	if inCell(span) {
-		code = strings.ReplaceAll(code, `\|`, "|")
+	code := span.Value.Value(p.source)
+	if written := span.Value.Str(p.source); strings.Contains(written, "\n") { // which Markdown would make a space
+		margin := (len(written) - len(code)) / 2
+		code = written[margin : len(written)-margin]
 	}
 	switch {
 	case strings.Contains(string(open), "`"):
@@ -132,10 +121,10 @@ func (p *page) code(span *ast.CodeSpan, open style) string {
 }
 
 func inCell(n ast.Node) bool {
-	for n.Type() == ast.TypeInline {
+	for n != nil && n.Kind() != gfm.KindTableCell {
 		n = n.Parent()
 	}
-	return n.Kind() == gfm.KindTableCell
+	return n != nil
 }
 
 // link spells out the address, since WhatsApp has no link text.
@@ -154,29 +143,35 @@ func link(label, url, title string) string {
 }
 
 func (p *page) text(n *ast.Text) string {
-	s := p.unescape(n.Segment)
+	at := n.Value.Index()
+	s := p.unescape(at)
 	if inCell(n) { // where a bar or a line break would end the cell
 		for _, pair := range [...][2]string{{`\|`, "|"}, {"<br>", "\n"}, {"<br/>", "\n"}, {"<br />", "\n"}} {
 			s = strings.ReplaceAll(s, pair[0], pair[1])
 		}
 	}
-	if end := n.Segment.Stop; n.HardLineBreak() && end > 0 && p.source[end] == '\\' &&
+	if end := at.Stop; n.HardLineBreak() && end > 0 && p.source[end] == '\\' &&
 		(p.source[end-1] == ' ' || p.inPath(end)) {
 		s += `\` // continues a shell command or ends a folder's name
 	}
 	if n.SoftLineBreak() || n.HardLineBreak() {
-		nextLine := n.Segment.Stop + bytes.IndexByte(p.source[n.Segment.Stop:], '\n') + 1
+		nextLine := at.Stop + bytes.IndexByte(p.source[at.Stop:], '\n') + 1
 		s += "\n" + p.indentation(nextLine)
 	}
 	return s
 }
 
 // unescape drops the backslashes that only keep a character from being markup.
-func (p *page) unescape(s text.Segment) string {
+func (p *page) unescape(s text.Index) string {
 	var b strings.Builder
 	for i := s.Start; i < s.Stop; i++ {
 		if p.source[i] == '\\' && i+1 < s.Stop {
 			next := p.source[i+1]
+			if next == '\\' { // a pair escapes nothing
+				b.WriteString(`\\`)
+				i++
+				continue
+			}
 			endsNumber := next == '.' && i > 0 && isDigit(rune(p.source[i-1]))
 			if (endsNumber || strings.IndexByte("*_~`[]<>#!+-", next) >= 0) && !p.inPath(i) {
 				continue

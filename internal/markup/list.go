@@ -1,42 +1,61 @@
 package markup
 
 import (
-	"bytes"
 	"strconv"
+	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
 )
 
 // listIndent is wide because spaces are narrow on a phone: two would hardly show.
 const listIndent = "    "
 
-// An itemStart is how a list item was written, which the syntax tree forgets.
-type itemStart struct {
-	indent int
-	number string
-}
+// lineAttribute holds a list item's first line, of which the syntax tree forgets
+// the number and the indentation.
+const lineAttribute = "line"
 
-const startAttribute = "start"
-
-// itemParser notes each item's itemStart.
+// itemParser sets each item's lineAttribute.
 type itemParser struct{ parser.BlockParser }
 
 func (p itemParser) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast.Node, parser.State) {
 	line, _ := r.PeekLine()
 	item, state := p.BlockParser.Open(parent, r, pc)
 	if item != nil {
-		marker := bytes.TrimLeft(line, " \t")
-		digits := len(marker) - len(bytes.TrimLeftFunc(marker, isDigit))
-		item.SetAttributeString(startAttribute, itemStart{len(line) - len(marker), string(marker[:digits])})
+		item.SetAttribute(lineAttribute, text.NewMultiLineValue(line, text.IdentityDecoder))
 	}
 	return item, state
 }
 
+// An itemStart is how a list item was written.
+type itemStart struct {
+	indent int
+	number string
+}
+
 func startOf(item ast.Node) itemStart {
-	start, _ := item.AttributeString(startAttribute)
-	return start.(itemStart)
+	attribute, _ := item.Attribute(lineAttribute)
+	line := attribute.Str(nil)
+	marker := strings.TrimLeft(line, " \t")
+	digits := len(marker) - len(strings.TrimLeftFunc(marker, isDigit))
+	return itemStart{len(line) - len(marker), marker[:digits]}
+}
+
+// withCheckBox draws the [ ] or [x] that begins a list item. formatted is the
+// paragraph's text.
+func (p *page) withCheckBox(n *ast.Paragraph, formatted string) string {
+	if n.Parent().Kind() != ast.KindListItem || n.PreviousSibling() != nil {
+		return formatted
+	}
+	for typed, drawn := range map[string]string{"[ ]": "☐ ", "[x]": "☑ ", "[X]": "☑ "} {
+		rest, isBox := strings.CutPrefix(formatted, typed)
+		words := strings.TrimLeft(rest, " \t\n")
+		if isBox && (rest == "" || words != rest) && p.source[n.Source()[0].Start] == '[' {
+			return drawn + words
+		}
+	}
+	return formatted
 }
 
 func (p *page) list(list *ast.List) {
@@ -45,7 +64,7 @@ func (p *page) list(list *ast.List) {
 		defer func() { p.margins = p.margins[:len(p.margins)-1] }()
 	}
 	counted, number := leavesCounting(list), list.Start
-	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+	for item := range list.Children() {
 		marker := "- "
 		switch {
 		case counted:
@@ -65,7 +84,7 @@ func (p *page) list(list *ast.List) {
 
 // leavesCounting reports whether the writer gave several items all one number.
 func leavesCounting(list *ast.List) bool {
-	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+	for item := range list.Children() {
 		if startOf(item).number != startOf(list.FirstChild()).number {
 			return false
 		}

@@ -1,56 +1,75 @@
 package media
 
 import (
-	"errors"
 	"io"
+	"iter"
 	"math"
 
-	"github.com/abema/go-mp4"
+	"github.com/Eyevinn/mp4ff/mp4"
 
 	"whatsapp-channel/internal/chat"
 )
 
-// mostHeaderReads passes hours of video in one-second fragments. A damaged file can
-// have a box whose size leads back to an earlier one, and so never end.
-const mostHeaderReads = 1 << 16
-
-// A limitedReads fails once it has been read from so many times.
-type limitedReads struct {
-	io.ReadSeeker
-	left int
-}
-
-func (r *limitedReads) Read(p []byte) (int, error) {
-	if r.left--; r.left < 0 {
-		return 0, errors.New("the file has too many boxes")
-	}
-	return r.ReadSeeker.Read(p)
-}
+const (
+	// mostBoxes is how many boxes side by side are looked at. A header comes first,
+	// or after the few boxes of an unfragmented file.
+	mostBoxes = 256
+	// longestHeader is more than a movie's or a track's header can need.
+	longestHeader = 256
+)
 
 // describeMP4 adds the length and the picture's size, as far as the header has them.
+// A phone may play a damaged file all the same, so nothing here fails.
 func describeMP4(file *chat.File, content io.ReaderAt) {
-	boxes, err := mp4.ExtractBoxesWithPayload(&limitedReads{io.NewSectionReader(content, 0, file.Size), mostHeaderReads}, nil, []mp4.BoxPath{
-		{mp4.BoxTypeMoov(), mp4.BoxTypeMvhd()},
-		{mp4.BoxTypeMoov(), mp4.BoxTypeTrak(), mp4.BoxTypeTkhd()},
-	})
-	if err != nil {
-		return // a phone may play it all the same
-	}
-	for _, box := range boxes {
-		switch header := box.Payload.(type) {
-		case *mp4.Mvhd:
-			length := math.Ceil(float64(header.GetDuration()) / float64(header.Timescale))
-			if length <= math.MaxInt32 && header.GetDuration() != math.MaxUint32 { // which means unknown
+	for _, movie := range boxes(io.NewSectionReader(content, 0, file.Size), "moov") {
+		if header, ok := headerIn(movie, "mvhd").(*mp4.MvhdBox); ok {
+			length := math.Ceil(float64(header.Duration) / float64(header.Timescale))
+			if length <= math.MaxInt32 && header.Duration != math.MaxUint32 { // which means unknown
 				file.Seconds = int(length)
 			}
-		case *mp4.Tkhd:
-			if file.Width > 0 {
-				continue
-			}
-			file.Width, file.Height = int(header.GetWidthInt()), int(header.GetHeightInt())
-			if header.Matrix[0] == 0 && header.Matrix[1] != 0 { // a quarter turn, as a phone held upright records
-				file.Width, file.Height = file.Height, file.Width
+		}
+		for _, track := range boxes(movie, "trak") {
+			if header, ok := headerIn(track, "tkhd").(*mp4.TkhdBox); ok && header.Width > 0 {
+				file.Width, file.Height = int(header.Width>>16), int(header.Height>>16)
+				if header.Matrix[0] == 0 && header.Matrix[1] != 0 { // a quarter turn, as a phone held upright records
+					file.Width, file.Height = file.Height, file.Width
+				}
+				break
 			}
 		}
+		return
 	}
+}
+
+// boxes yields the boxes of one name with their bodies. It reads nothing of the
+// others, whose tables grow with the length of the video.
+func boxes(parent *io.SectionReader, name string) iter.Seq2[mp4.BoxHeader, *io.SectionReader] {
+	return func(yield func(mp4.BoxHeader, *io.SectionReader) bool) {
+		var at int64
+		for range mostBoxes {
+			left := parent.Size() - at
+			box, err := mp4.DecodeHeader(io.NewSectionReader(parent, at, left))
+			if err != nil || box.Size > uint64(left) {
+				return
+			}
+			size, head := int64(box.Size), int64(box.Hdrlen)
+			if box.Name == name && !yield(box, io.NewSectionReader(parent, at+head, size-head)) {
+				return
+			}
+			at += size
+		}
+	}
+}
+
+// headerIn returns the first box of a name that can be decoded, or nil.
+func headerIn(parent *io.SectionReader, name string) mp4.Box {
+	for box, body := range boxes(parent, name) {
+		if box.Size > longestHeader {
+			continue
+		}
+		if header, err := mp4.DecodeBoxBody(0, box, body); err == nil {
+			return header
+		}
+	}
+	return nil
 }
