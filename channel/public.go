@@ -35,7 +35,7 @@ func ServePublic(ctx context.Context, node *holder.Node, listener net.Listener, 
 	defer own.Close()
 	signIn := &oauth.Server{Issuer: issuer, Grants: grant.In(node.Dir()), Log: node.Log()}
 	signIn.Tell = func(ctx context.Context, g grant.Grant) error {
-		_, err := holder.Call(ctx, own, ops.TellOfGrant, ops.GrantArgs{Grant: g})
+		_, err := own.Call(ctx, ops.TellOfGrant, ops.GrantArgs{Grant: g})
 		return err
 	}
 	remotes := &remotes{node: node, options: o, of: map[string]remote{}}

@@ -77,7 +77,7 @@ func newServer(o Options, options *mcp.ServerOptions, clientOf func(*mcp.ServerS
 			if err != nil {
 				return nil, protocolError(err)
 			}
-			page, err := holder.Call(ctx, client, ops.Fetch, ops.FetchArgs{ChatID: req.Params.Arguments["chat_id"], Limit: prompt.Messages})
+			page, err := client.Call(ctx, ops.Fetch, ops.FetchArgs{ChatID: req.Params.Arguments["chat_id"], Limit: prompt.Messages})
 			if err != nil {
 				return nil, protocolError(err)
 			}

@@ -133,7 +133,7 @@ func (s *stdio) relay(call relay.ToolCall) {
 	case <-s.ctx.Done():
 		return
 	}
-	decision, err := holder.Call(s.ctx, s.client, ops.Permit, call)
+	decision, err := s.client.Call(s.ctx, ops.Permit, call)
 	s.asking.Delete(call.Code)
 	if decision.Behavior != "" {
 		err = s.pipe.notify(methodPermission, map[string]string{"request_id": call.Code, "behavior": decision.Behavior})

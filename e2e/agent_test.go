@@ -149,7 +149,7 @@ func (w agentWorld) runLong(name string) (pids []int) {
 		}
 		data, _ := os.ReadFile(file)
 		pids = nil
-		for _, word := range strings.Fields(string(data)) {
+		for word := range strings.FieldsSeq(string(data)) {
 			pid, _ := strconv.Atoi(word)
 			pids = append(pids, pid)
 		}

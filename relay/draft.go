@@ -113,7 +113,7 @@ func (m Message) show(tx *store.Tx, to store.Peer) (string, error) {
 			blocks = append(blocks, "As a poll:")
 		default:
 			if part.Target != nil {
-				quoted, err := tx.NameMentions(store.Message{ChatKey: to.Key, Message: chat.Message{Text: part.Target.Text}})
+				quoted, err := tx.NameMentions(store.Message{ChatKey: to.Key, Text: part.Target.Text})
 				if err != nil {
 					return "", err
 				}

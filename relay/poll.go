@@ -97,7 +97,7 @@ func (r *Relay) AskAdmins(tx *store.Tx, from Asker, c Choice) (store.Prompt, err
 func (r *Relay) postPoll(tx *store.Tx, letter outbox.Letter, awaited bool) (store.Prompt, error) {
 	poll := letter.Parts[0]
 	c := Choice{In: letter.To.Address, Question: strings.TrimPrefix(poll.Text, outbox.Mark+" "), Options: poll.Options}
-	q := Question{Kind: Poll, Title: markup.Line(c.Question, 80), Subject: c, Life: pollLife, Asker: Asker{Session: letter.Session}}
+	q := Question{Kind: Poll, Title: markup.Line(c.Question, 80), Subject: c, Life: pollLife, Session: letter.Session}
 	if awaited {
 		q.Call = letter.Call
 	}

@@ -93,7 +93,7 @@ func (tx *Tx) put(m Message) (Message, putOutcome, error) {
 	}
 	id, sum, seconds := packID(m.ID), digest(m.ID), secondsOf(m.Time)
 	// One cheap question settles the usual case, in which the id is new.
-	_, known, err := one(tx, scalar[int64], `
+	_, known, err := tx.one(scalar[int64], `
 		SELECT 1 FROM messages WHERE chat = ?1 AND digest = ?2 UNION ALL
 		SELECT 1 FROM deletions WHERE chat = ?1 AND id = ?3 UNION ALL
 		SELECT 1 FROM clearings WHERE chat = ?1 AND through >= ?4`, int64(m.ChatKey), sum, id, seconds)
@@ -104,7 +104,7 @@ func (tx *Tx) put(m Message) (Message, putOutcome, error) {
 		if deleted, err := tx.wasDeleted(m); err != nil || deleted {
 			return m, skipped, err
 		}
-		old, found, err := one(tx, scanMessage, selectCopies, m.ChatKey, sum, id, m.SenderKey)
+		old, found, err := tx.one(scanMessage, selectCopies, m.ChatKey, sum, id, m.SenderKey)
 		if found && old.Kind.IsPlaceholder() && !m.Kind.IsPlaceholder() {
 			m, err = tx.fill(old, m)
 			return m, filled, err

@@ -126,20 +126,20 @@ func (s shelf) wantFound(text string, want ...string) {
 func (s shelf) wantExactIndex() {
 	s.t.Helper()
 	var want []string
-	for _, m := range fetch(s, func(tx *Tx) ([]Message, error) { return all(tx, scanMessage, selectMessages) }) {
+	for _, m := range fetch(s, func(tx *Tx) ([]Message, error) { return tx.all(scanMessage, selectMessages) }) {
 		for token := range bytes.FieldsSeq([]byte(tokensOf(m))) {
 			want = append(want, fmt.Sprintf("%d %s", m.Row, token))
 		}
 	}
 	got := fetch(s, func(tx *Tx) ([]string, error) {
-		return all(tx, scalar[string], `SELECT doc || ' ' || term FROM search_tokens ORDER BY 1`)
+		return tx.all(scalar[string], `SELECT doc || ' ' || term FROM search_tokens ORDER BY 1`)
 	})
 	slices.Sort(want)
 	want = slices.Compact(want)
 	if !slices.Equal(got, want) {
 		s.t.Errorf("the index holds %d entries, want %d:\n%.500s\n%.500s", len(got), len(want), fmt.Sprint(got), fmt.Sprint(want))
 	}
-	if verdict := fetch(s, func(tx *Tx) ([]string, error) { return all(tx, scalar[string], `PRAGMA integrity_check`) }); verdict[0] != "ok" {
+	if verdict := fetch(s, func(tx *Tx) ([]string, error) { return tx.all(scalar[string], `PRAGMA integrity_check`) }); verdict[0] != "ok" {
 		s.t.Error(verdict)
 	}
 }

@@ -126,7 +126,7 @@ func (tx *Tx) Delete(d chat.Message) (Message, bool, error) {
 
 // Has reports whether a chat has a message with this id, even one that has expired.
 func (tx *Tx) Has(in Key, id string) (bool, error) {
-	_, found, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND digest = ? AND id = ?`, in, digest(id), packID(id))
+	_, found, err := tx.one(scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND digest = ? AND id = ?`, in, digest(id), packID(id))
 	return found, err
 }
 
@@ -137,7 +137,7 @@ func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
 	}
 	author := by.Key
 	if !found {
-		admin, _, err := one(tx, scalar[bool], `SELECT admin FROM members WHERE chat = ? AND member = ?`, in.Key, by.Key)
+		admin, _, err := tx.one(scalar[bool], `SELECT admin FROM members WHERE chat = ? AND member = ?`, in.Key, by.Key)
 		if err != nil {
 			return Message{}, false, err
 		}
@@ -159,7 +159,7 @@ func (tx *Tx) delete(in, by Peer, id string) (Message, bool, error) {
 // Expire removes disappearing messages whose time has come. A long backlog takes
 // several calls.
 func (tx *Tx) Expire(now time.Time) error {
-	due, err := all(tx, scanMessage, selectMessages+`WHERE m.expires <= ? ORDER BY m.expires LIMIT +?`, now.Unix(), expireBatch)
+	due, err := tx.all(scanMessage, selectMessages+`WHERE m.expires <= ? ORDER BY m.expires LIMIT +?`, now.Unix(), expireBatch)
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (tx *Tx) Erase(chatKey Key) error {
 func (tx *Tx) eraseThrough(chatKey Key, last int64) (newest Message, err error) {
 	// A secure delete rewrites a page of the index for each token. For a long
 	// chat it is quicker to mark them all and rewrite the index once.
-	_, long, err := one(tx, scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND time <= ? LIMIT 1 OFFSET ?`, chatKey, last, eraseBatch)
+	_, long, err := tx.one(scalar[int64], `SELECT 1 FROM messages WHERE chat = ? AND time <= ? LIMIT 1 OFFSET ?`, chatKey, last, eraseBatch)
 	if err != nil {
 		return newest, err
 	}
@@ -207,7 +207,7 @@ func (tx *Tx) eraseThrough(chatKey Key, last int64) (newest Message, err error) 
 		}
 	}
 	for {
-		batch, err := all(tx, scanMessage, selectMessages+`WHERE m.chat = ? AND m.time <= ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, last, eraseBatch)
+		batch, err := tx.all(scanMessage, selectMessages+`WHERE m.chat = ? AND m.time <= ? ORDER BY m.time, m.seq LIMIT +?`, chatKey, last, eraseBatch)
 		if err != nil {
 			return newest, err
 		}

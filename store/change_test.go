@@ -103,8 +103,7 @@ func TestRemovedTextLeavesTheDisk(t *testing.T) {
 					time.Sleep(scrubDelay * 3 / 2)
 					return nil
 				})
-				time.Sleep(scrubDelay)
-				synctest.Wait()
+				synctest.Sleep(scrubDelay)
 				if s.onDisk("ylophone") {
 					t.Error("still on disk")
 				}

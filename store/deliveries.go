@@ -103,7 +103,7 @@ func (tx *Tx) Prepared(id int64, failure string) error {
 
 // Delivery finds the delivery of a message, at any stage.
 func (tx *Tx) Delivery(in, sender Key, messageID, target string) (Delivery, bool, error) {
-	return one(tx, scanDelivery, selectDeliveries+`WHERE message_id = ? AND sender = ? AND chat = ? AND target = ?`,
+	return tx.one(scanDelivery, selectDeliveries+`WHERE message_id = ? AND sender = ? AND chat = ? AND target = ?`,
 		messageID, sender, in, target)
 }
 
@@ -120,7 +120,7 @@ type Line struct {
 
 // Line returns a chat's deliveries at one stage, oldest first.
 func (tx *Tx) Line(l Line) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+live+`AND chat = ? AND id > ? AND ? IN ('', session)
+	return tx.all(scanDelivery, selectDeliveries+live+`AND chat = ? AND id > ? AND ? IN ('', session)
 		AND NOT (? AND role = 'guest') AND NOT (? AND no_reply) ORDER BY id LIMIT +?`,
 		l.Stage, l.Chat, l.After, l.Session, l.NoGuests, l.NeedingReply, l.Limit)
 }
@@ -128,7 +128,7 @@ func (tx *Tx) Line(l Line) ([]Delivery, error) {
 // ChatsAt returns the chats with a delivery at this stage. It hops from chat to
 // chat in the index, so a long queue costs no more than a short one.
 func (tx *Tx) ChatsAt(stage Stage) ([]Key, error) {
-	return all(tx, scalar[Key], `WITH RECURSIVE hop(chat) AS (
+	return tx.all(scalar[Key], `WITH RECURSIVE hop(chat) AS (
 			SELECT min(chat) FROM deliveries WHERE stage < 4 AND stage = ?1
 			UNION ALL
 			SELECT (SELECT min(chat) FROM deliveries WHERE stage < 4 AND stage = ?1 AND chat > hop.chat)
@@ -141,13 +141,13 @@ const untold = `INDEXED BY deliveries_untold ` + live + `AND NOT told AND NOT no
 
 // FirstUntold returns a chat's oldest queued delivery that no notice has covered.
 func (tx *Tx) FirstUntold(in Key) (Delivery, bool, error) {
-	return one(tx, scanDelivery, selectDeliveries+untold+`AND chat = ? ORDER BY id LIMIT 1`, Queued, in)
+	return tx.one(scanDelivery, selectDeliveries+untold+`AND chat = ? ORDER BY id LIMIT 1`, Queued, in)
 }
 
 // UntoldPushes returns the oldest deliveries that no notice has covered, and that
 // no turn has taken since a session was handed them before this time.
 func (tx *Tx) UntoldPushes(session string, before time.Time) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+untold+`AND NOT progress AND session = ? AND moved_at < ? LIMIT 256`,
+	return tx.all(scanDelivery, selectDeliveries+untold+`AND NOT progress AND session = ? AND moved_at < ? LIMIT 256`,
 		Pushed, session, millis(before))
 }
 
@@ -160,40 +160,40 @@ func (tx *Tx) MarkTold(d Delivery) error {
 
 // Parked returns the oldest deliveries that have not been looked at.
 func (tx *Tx) Parked(limit int) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`ORDER BY id LIMIT +?`, Parked, limit)
+	return tx.all(scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`ORDER BY id LIMIT +?`, Parked, limit)
 }
 
 // HandedTo returns what a session has been handed and has not answered, oldest first.
 func (tx *Tx) HandedTo(session string) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND session = ? ORDER BY id`, Pushed, session)
+	return tx.all(scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND session = ? ORDER BY id`, Pushed, session)
 }
 
 // SeenBy returns the deliveries that one call's result listed.
 func (tx *Tx) SeenBy(in Key, call string) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_listed WHERE seen_by != '' AND chat = ? AND seen_by = ? ORDER BY id`, in, call)
+	return tx.all(scanDelivery, selectDeliveries+`INDEXED BY deliveries_listed WHERE seen_by != '' AND chat = ? AND seen_by = ? ORDER BY id`, in, call)
 }
 
 // WrittenWithoutReply returns the deliveries that need no reply, and that a session
 // has written, up to seq.
 func (tx *Tx) WrittenWithoutReply(session string, seq int64) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`WHERE stage = 3 AND no_reply AND session = ? AND seq <= ?`, session, seq)
+	return tx.all(scanDelivery, selectDeliveries+`WHERE stage = 3 AND no_reply AND session = ? AND seq <= ?`, session, seq)
 }
 
 // PushedAs finds the delivery that a session was handed under a message's id, at any stage.
 func (tx *Tx) PushedAs(session, messageID string) (Delivery, bool, error) {
-	return one(tx, scanDelivery, selectDeliveries+`WHERE message_id = ? AND session = ? AND stage >= 3`, messageID, session)
+	return tx.one(scanDelivery, selectDeliveries+`WHERE message_id = ? AND session = ? AND stage >= 3`, messageID, session)
 }
 
 // GuestPushesSince counts the guests' messages that were pushed from a chat from this time on.
 func (tx *Tx) GuestPushesSince(in Key, start time.Time) (int, error) {
-	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM deliveries INDEXED BY deliveries_guests
+	n, _, err := tx.one(scalar[int], `SELECT count(*) FROM deliveries INDEXED BY deliveries_guests
 		WHERE role = 'guest' AND pushed_at > 0 AND NOT no_reply AND chat = ? AND pushed_at >= ?`, in, millis(start))
 	return n, err
 }
 
 // HeldFor returns the held deliveries that a prompt asks about, or with 0 those that none does.
 func (tx *Tx) HeldFor(prompt int64) ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt = ? ORDER BY id`, Held, prompt)
+	return tx.all(scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt = ? ORDER BY id`, Held, prompt)
 }
 
 // AskedAbout ties the latter to a prompt: those that a session has had, or the others.
@@ -206,12 +206,12 @@ const openPrompts = `(SELECT id FROM prompts WHERE outcome = '')`
 
 // Unreleased returns the deliveries that are still held though their prompt has ended.
 func (tx *Tx) Unreleased() ([]Delivery, error) {
-	return all(tx, scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt > 0 AND prompt NOT IN `+openPrompts, Held)
+	return tx.all(scanDelivery, selectDeliveries+`INDEXED BY deliveries_live `+live+`AND prompt > 0 AND prompt NOT IN `+openPrompts, Held)
 }
 
 // LastDelivery returns the id of the newest delivery.
 func (tx *Tx) LastDelivery() (int64, error) {
-	id, _, err := one(tx, scalar[int64], `SELECT coalesce(max(id), 0) FROM deliveries`)
+	id, _, err := tx.one(scalar[int64], `SELECT coalesce(max(id), 0) FROM deliveries`)
 	return id, err
 }
 
@@ -242,7 +242,7 @@ func (b Backlog) String() string {
 
 // Backlog counts the queues in both directions.
 func (tx *Tx) Backlog() (Backlog, error) {
-	b, _, err := one(tx, func(s scanner) (b Backlog, err error) {
+	b, _, err := tx.one(func(s scanner) (b Backlog, err error) {
 		err = s.Scan(&b.Queued, &b.Held, &b.Unanswered, &b.Unsent)
 		return b, err
 	}, `SELECT count(*) FILTER (WHERE stage IN (0, 2)), count(*) FILTER (WHERE stage = 1),

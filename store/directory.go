@@ -85,7 +85,7 @@ func (q nameQuery) args(jids string, more ...any) []any {
 func (tx *Tx) Match(name string, scope chat.Scope) (exact, loose []Peer, err error) {
 	q := parseName(name)
 	scoped, jids := inScope(scope)
-	peers, err := all(tx, scanPeer, selectPeers+`WHERE `+isNamed+` AND `+scoped+`
+	peers, err := tx.all(scanPeer, selectPeers+`WHERE `+isNamed+` AND `+scoped+`
 		ORDER BY folded_name = ?5 DESC, instr(folded_name, ?5) > 0 DESC, name != '' DESC, last_row DESC, id LIMIT +?6`,
 		q.args(jids, q.folded, maxMatches)...)
 	for _, p := range peers {
@@ -127,7 +127,7 @@ func (p Peer) LastRow() int64 { return p.lastRow }
 func (tx *Tx) Chats(q ChatQuery) ([]Peer, error) {
 	scoped, jids := inScope(q.Scope)
 	low, high := between(q.After, q.Before)
-	return all(tx, scanPeer, selectPeers+`WHERE last_row > 0 AND last_row BETWEEN ?9 + 1 AND ?8 - 1 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
+	return tx.all(scanPeer, selectPeers+`WHERE last_row > 0 AND last_row BETWEEN ?9 + 1 AND ?8 - 1 AND (unread > 0 OR NOT ?5) AND (?6 OR `+isNamed+`) AND `+scoped+`
 		AND (?10 OR ?11 = (`+isGroup+` AND id NOT IN (SELECT value FROM json_each(?12))))
 		ORDER BY last_row DESC LIMIT +?7`,
 		parseName(q.Query).args(jids, q.Unread, q.Query == "", limitOr(q.Limit), high, low,
@@ -138,7 +138,7 @@ func (tx *Tx) Chats(q ChatQuery) ([]Peer, error) {
 // is. The query may be empty, and the limit is 20 if not given.
 func (tx *Tx) Contacts(query string, scope chat.Scope, limit int) ([]Peer, error) {
 	scoped, jids := inScope(scope)
-	return all(tx, scanPeer, selectPeers+`WHERE (?5 OR `+isNamed+`) AND NOT `+isGroup+`
+	return tx.all(scanPeer, selectPeers+`WHERE (?5 OR `+isNamed+`) AND NOT `+isGroup+`
 		AND (`+scoped+` OR id IN (SELECT member FROM members WHERE chat IN (SELECT id FROM peers WHERE `+scoped+`)))
 		ORDER BY folded_name = '', folded_name, id LIMIT +?6`,
 		parseName(query).args(jids, query == "", limitOr(limit))...)
@@ -146,5 +146,5 @@ func (tx *Tx) Contacts(query string, scope chat.Scope, limit int) ([]Peer, error
 
 // Groups returns every known group, by name.
 func (tx *Tx) Groups() ([]Peer, error) {
-	return all(tx, scanPeer, selectPeers+`WHERE `+isGroup+` ORDER BY folded_name, id`)
+	return tx.all(scanPeer, selectPeers+`WHERE `+isGroup+` ORDER BY folded_name, id`)
 }

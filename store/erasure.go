@@ -59,7 +59,7 @@ func (tx *Tx) noteDeletion(in, author Key, id string) error {
 }
 
 func (tx *Tx) wasDeleted(m Message) (bool, error) {
-	_, found, err := one(tx, scalar[int64], `
+	_, found, err := tx.one(scalar[int64], `
 		SELECT 1 FROM deletions WHERE chat = ?1 AND id = ?2 AND (sender IS NULL OR sender = ?3) UNION ALL
 		SELECT 1 FROM clearings WHERE chat = ?1 AND through >= ?4`, m.ChatKey, packID(m.ID), m.SenderKey, secondsOf(m.Time))
 	return found, err

@@ -89,7 +89,7 @@ func (tx *Tx) unindex(row int64, tokens string) error {
 
 // replaceToken moves every message from one token to another, and returns their rows.
 func (tx *Tx) replaceToken(from, to string) ([]int64, error) {
-	rows, err := all(tx, scalar[int64], `SELECT rowid FROM search(?) ORDER BY rowid`, quote(from))
+	rows, err := tx.all(scalar[int64], `SELECT rowid FROM search(?) ORDER BY rowid`, quote(from))
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (tx *Tx) replaceToken(from, to string) ([]int64, error) {
 func (tx *Tx) completions(prefix string, limit int) (tokens []string, ok bool, err error) {
 	for from := prefix; len(tokens) <= limit; from = tokens[len(tokens)-1] + " " {
 		// There is a row for each use of a token, so read a few and skip ahead.
-		next, err := all(tx, scalar[string], `SELECT DISTINCT term FROM
+		next, err := tx.all(scalar[string], `SELECT DISTINCT term FROM
 			(SELECT term FROM search_tokens WHERE term >= ? AND term <= ? LIMIT 100) ORDER BY term`, from, prefix+string(utf8.MaxRune))
 		if err != nil || len(next) == 0 {
 			return tokens, err == nil, err

@@ -27,5 +27,5 @@ func (tx *Tx) DueLater(now time.Time) ([]Later, error) {
 		err = s.Scan(&l.Reminder.ID, &l.Reminder.Chat, &l.Session, asJSON{&l.Draft})
 		return l, err
 	}
-	return all(tx, scan, `SELECT id, chat, session, draft FROM later JOIN reminders ON id = reminder WHERE due_at <= ? ORDER BY due_at`, millis(now))
+	return tx.all(scan, `SELECT id, chat, session, draft FROM later JOIN reminders ON id = reminder WHERE due_at <= ? ORDER BY due_at`, millis(now))
 }

@@ -37,7 +37,7 @@ func (tx *Tx) Mentioned(in Key, mention chat.Mention) (who Peer, inChat bool, er
 		} else if !found {
 			continue
 		}
-		_, isMember, err := one(tx, scalar[int64], `SELECT 1 FROM members WHERE chat = ? AND member = ?`, in, p.Key)
+		_, isMember, err := tx.one(scalar[int64], `SELECT 1 FROM members WHERE chat = ? AND member = ?`, in, p.Key)
 		if isMember || p.Key == in || err != nil {
 			return p, err == nil, err
 		}

@@ -21,9 +21,9 @@ func TestOnlyTheOwnersOwnWordsNameAnOutsider(t *testing.T) {
 			m    Message
 			want string
 		}{
-			"the owner":           {Message{Row: 1, Message: chat.Message{FromMe: true, Text: wire}}, "@+15555550109 (Dr Lee)"},
-			"Claude":              {Message{Row: 1, Message: chat.Message{FromMe: true, Ours: true, Text: wire}}, wire},
-			"an unverified quote": {Message{Message: chat.Message{FromMe: true, Text: wire}}, wire},
+			"the owner":           {Message{Row: 1, FromMe: true, Text: wire}, "@+15555550109 (Dr Lee)"},
+			"Claude":              {Message{Row: 1, FromMe: true, Ours: true, Text: wire}, wire},
+			"an unverified quote": {Message{FromMe: true, Text: wire}, wire},
 		} {
 			if got, err := tx.NameMentions(c.m); got != c.want || err != nil {
 				t.Errorf("%s: got %q, %v", name, got, err)

@@ -47,7 +47,7 @@ func (tx *Tx) merge(from, into Peer) error {
 		return err
 	}
 	// A deletion may have come under one name and its message under the other.
-	struck, err := all(tx, scalar[int64], `
+	struck, err := tx.all(scalar[int64], `
 		SELECT `+rowOfMessage+` FROM deletions d CROSS JOIN messages m ON m.chat IN (d.chat, ?2) AND m.digest = d.digest AND m.id = d.id
 		WHERE (d.chat IN (?1, ?2) OR d.sender IN (?1, ?2))
 		UNION SELECT `+rowOfMessage+` FROM clearings c CROSS JOIN messages m ON m.chat = ?2 AND m.time <= c.through WHERE c.chat = ?1`, from.Key, into.Key)
@@ -78,7 +78,7 @@ func (tx *Tx) merge(from, into Peer) error {
 // repoint changes every column that references a peer. Where a unique
 // constraint allows only one row, into's stays and from's goes with the peer.
 func (tx *Tx) repoint(from, into Key) error {
-	updates, err := all(tx, func(s scanner) (string, error) {
+	updates, err := tx.all(func(s scanner) (string, error) {
 		var table, column string
 		err := s.Scan(&table, &column)
 		return fmt.Sprintf(`UPDATE OR IGNORE %q SET %[2]q = ? WHERE %[2]q = ?`, table, column), err
@@ -144,7 +144,7 @@ func (tx *Tx) reconcile(row int64) error {
 	if err != nil || !found {
 		return err
 	}
-	copies, err := all(tx, scanMessage, selectCopies, m.ChatKey, digest(m.ID), packID(m.ID), m.SenderKey)
+	copies, err := tx.all(scanMessage, selectCopies, m.ChatKey, digest(m.ID), packID(m.ID), m.SenderKey)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func TestLateMappingMakesOneConversation(t *testing.T) {
 	if after, fresh := s.try((*Tx).Add, second); fresh || after.Row != before.Row {
 		t.Errorf("redelivered: %+v, %v", after, fresh)
 	}
-	if got := fetch(s, func(tx *Tx) ([]Key, error) { return all(tx, scalar[Key], `SELECT who FROM elsewhere`) }); !slices.Equal(got, []Key{p.Key}) {
+	if got := fetch(s, func(tx *Tx) ([]Key, error) { return tx.all(scalar[Key], `SELECT who FROM elsewhere`) }); !slices.Equal(got, []Key{p.Key}) {
 		t.Errorf("another table has %v", got)
 	}
 	team := s.meet(grouped(1)).Key
@@ -107,7 +107,7 @@ func TestMergeKeepsWhatOnlyTheLaterCopyHas(t *testing.T) {
 
 	s.meet(paired(1, 1))
 	for _, table := range []string{"originals", "quotes"} {
-		if got := fetch(s, func(tx *Tx) ([]int64, error) { return all(tx, scalar[int64], `SELECT message FROM `+table) }); !slices.Equal(got, []int64{seqOf(first.Row)}) {
+		if got := fetch(s, func(tx *Tx) ([]int64, error) { return tx.all(scalar[int64], `SELECT message FROM `+table) }); !slices.Equal(got, []int64{seqOf(first.Row)}) {
 			t.Errorf("%s has %v", table, got)
 		}
 	}

@@ -46,7 +46,7 @@ func scripts(pattern string) format {
 func (s *Store) migrate(formats []format) error {
 	var version int
 	readVersion := func(tx *Tx) (err error) {
-		version, _, err = one(tx, scalar[int], "PRAGMA user_version")
+		version, _, err = tx.one(scalar[int], "PRAGMA user_version")
 		if err == nil && (version < 0 || version > len(formats)) {
 			return chat.Unavailable.Errorf("the archive %s has format %d, and this program knows up to %d. Upgrade whatsapp-channel",
 				s.path, version, len(formats))

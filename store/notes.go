@@ -15,7 +15,7 @@ func (tx *Tx) SaveSpelling(typed, number chat.JID) error {
 // Spellings returns WhatsApp's answers. A "not on WhatsApp" from before the
 // given time is left out, since the person may have joined.
 func (tx *Tx) Spellings(since time.Time) (map[chat.JID]chat.JID, error) {
-	pairs, err := all(tx, func(s scanner) (pair [2]chat.JID, err error) {
+	pairs, err := tx.all(func(s scanner) (pair [2]chat.JID, err error) {
 		err = s.Scan(&pair[0], &pair[1])
 		return pair, err
 	}, `SELECT typed, number FROM spellings WHERE number != '' OR asked_at >= ?`, millis(since))
@@ -45,7 +45,7 @@ func (tx *Tx) ForgetRefusals(reason string) error {
 
 // Refusals returns the latest refusals, newest first.
 func (tx *Tx) Refusals(limit int) ([]Refusal, error) {
-	return all(tx, func(s scanner) (r Refusal, err error) {
+	return tx.all(func(s scanner) (r Refusal, err error) {
 		err = s.Scan(&r.Chat, &r.Reason, (*millis)(&r.At))
 		return r, err
 	}, `SELECT chat, reason, at FROM refusals ORDER BY at DESC LIMIT +?`, limit)

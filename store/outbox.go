@@ -56,29 +56,29 @@ func (tx *Tx) Post(m Send) error {
 
 // Send finds a message that this program posted.
 func (tx *Tx) Send(messageID string) (Send, bool, error) {
-	return one(tx, scanSend, selectSends+`WHERE message_id = ?`, messageID)
+	return tx.one(scanSend, selectSends+`WHERE message_id = ?`, messageID)
 }
 
 // NextSend returns the first waiting message of a chat.
 func (tx *Tx) NextSend(to Key) (Send, bool, error) {
-	return one(tx, scanSend, selectSends+`WHERE content IS NOT NULL AND chat = ? ORDER BY id LIMIT 1`, to)
+	return tx.one(scanSend, selectSends+`WHERE content IS NOT NULL AND chat = ? ORDER BY id LIMIT 1`, to)
 }
 
 // UnsentChats returns the chats with a waiting message.
 func (tx *Tx) UnsentChats() ([]Key, error) {
-	return all(tx, scalar[Key], `SELECT DISTINCT chat FROM outbox WHERE content IS NOT NULL`)
+	return tx.all(scalar[Key], `SELECT DISTINCT chat FROM outbox WHERE content IS NOT NULL`)
 }
 
 // AnswersSince counts the answers that were posted to a chat from this time on.
 func (tx *Tx) AnswersSince(to Key, start time.Time) (int, error) {
-	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM outbox
+	n, _, err := tx.one(scalar[int], `SELECT count(*) FROM outbox
 		WHERE purpose IN ('reply', 'mirrored', 'answer') AND chat = ? AND posted_at >= ?`, to, millis(start))
 	return n, err
 }
 
 // PromptSends returns the messages that ask a question, in order.
 func (tx *Tx) PromptSends(prompt int64) ([]Send, error) {
-	return all(tx, scanSend, selectSends+`WHERE prompt > 0 AND prompt = ? ORDER BY id`, prompt)
+	return tx.all(scanSend, selectSends+`WHERE prompt > 0 AND prompt = ? ORDER BY id`, prompt)
 }
 
 // FinishSend takes a message out of its line: sent, if failure is nil.
@@ -89,7 +89,7 @@ func (tx *Tx) FinishSend(id int64, failure *chat.Error) error {
 
 // SpooledFiles returns the paths that a waiting message, an open prompt or a draft for later needs.
 func (tx *Tx) SpooledFiles() ([]string, error) {
-	return all(tx, scalar[string], `
+	return tx.all(scalar[string], `
 		SELECT atom FROM outbox, json_tree(content) WHERE content IS NOT NULL AND key = 'path' AND type = 'text'
 		UNION
 		SELECT atom FROM prompts, json_tree(subject) WHERE outcome = '' AND key = 'path' AND type = 'text'
@@ -105,7 +105,7 @@ func (tx *Tx) KeepCopy(id int64, sent []byte, of string, until time.Time) error 
 
 // Copy returns what KeepCopy has of a send, or nil.
 func (tx *Tx) Copy(id int64) ([]byte, error) {
-	sent, _, err := one(tx, scalar[[]byte], `SELECT copy FROM outbox WHERE id = ? AND copy IS NOT NULL`, id)
+	sent, _, err := tx.one(scalar[[]byte], `SELECT copy FROM outbox WHERE id = ? AND copy IS NOT NULL`, id)
 	return sent, err
 }
 

@@ -46,7 +46,7 @@ func scanPeer(s scanner) (Peer, error) {
 
 // Peer returns the peer with this key. A key that was merged away is NotFound.
 func (tx *Tx) Peer(k Key) (Peer, error) {
-	p, found, err := one(tx, scanPeer, selectPeers+`WHERE id = ?`, k)
+	p, found, err := tx.one(scanPeer, selectPeers+`WHERE id = ?`, k)
 	if err == nil && !found {
 		err = chat.NotFound.Errorf("the archive has no chat or person with key %d", k)
 	}
@@ -56,9 +56,9 @@ func (tx *Tx) Peer(k Key) (Peer, error) {
 // Find returns the peer that has this name.
 func (tx *Tx) Find(j chat.JID) (Peer, bool, error) {
 	if j.IsLID() {
-		return one(tx, scanPeer, selectPeers+`WHERE lid = ?`, string(j))
+		return tx.one(scanPeer, selectPeers+`WHERE lid = ?`, string(j))
 	}
-	return one(tx, scanPeer, selectPeers+`WHERE jid = ?`, string(j))
+	return tx.one(scanPeer, selectPeers+`WHERE jid = ?`, string(j))
 }
 
 // lookUp finds a peer without recording anything about it.
@@ -210,7 +210,7 @@ func (tx *Tx) AddPeople(in chat.Address, people []chat.Address) error {
 
 // Members returns a group's members: admins first, then by name.
 func (tx *Tx) Members(group Key) ([]chat.Member, error) {
-	return all(tx, func(s scanner) (m chat.Member, err error) {
+	return tx.all(func(s scanner) (m chat.Member, err error) {
 		err = s.Scan(&m.Address.JID, &m.Address.LID, &m.Name, &m.Admin)
 		return m, err
 	}, `SELECT coalesce(jid, lid), coalesce(lid, ''), iif(name = '', push_name, name), admin
@@ -220,6 +220,6 @@ func (tx *Tx) Members(group Key) ([]chat.Member, error) {
 
 // HasWritten reports whether the other side has ever written in the chat.
 func (tx *Tx) HasWritten(chatKey Key) (bool, error) {
-	written, _, err := one(tx, scalar[bool], `SELECT has_written FROM peers WHERE id = ?`, chatKey)
+	written, _, err := tx.one(scalar[bool], `SELECT has_written FROM peers WHERE id = ?`, chatKey)
 	return written, err
 }

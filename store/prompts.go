@@ -64,28 +64,28 @@ func (tx *Tx) AddPrompt(p Prompt) (int64, error) {
 
 // Prompt finds a prompt by its id.
 func (tx *Tx) Prompt(id int64) (Prompt, bool, error) {
-	return one(tx, scanPrompt, selectPrompts+`WHERE id = ?`, id)
+	return tx.one(scanPrompt, selectPrompts+`WHERE id = ?`, id)
 }
 
 // PromptByCall finds the prompt that a call asked.
 func (tx *Tx) PromptByCall(call string) (Prompt, bool, error) {
-	return one(tx, scanPrompt, selectPrompts+`WHERE call = ?1 OR other_call = ?1`, call)
+	return tx.one(scanPrompt, selectPrompts+`WHERE call = ?1 OR other_call = ?1`, call)
 }
 
 // PromptByCode finds the prompt that had this code at the given time, or else the
 // newest with it. Codes come round again, and an answer can be slow to arrive.
 func (tx *Tx) PromptByCode(code string, at time.Time) (Prompt, bool, error) {
-	return one(tx, scanPrompt, selectPrompts+`WHERE code = ? ORDER BY asked_at <= ? DESC, id DESC LIMIT 1`, code, millis(at))
+	return tx.one(scanPrompt, selectPrompts+`WHERE code = ? ORDER BY asked_at <= ? DESC, id DESC LIMIT 1`, code, millis(at))
 }
 
 // OpenPrompts returns the prompts that wait for an answer, oldest first.
 func (tx *Tx) OpenPrompts() ([]Prompt, error) {
-	return all(tx, scanPrompt, selectPrompts+`WHERE outcome = '' ORDER BY id`)
+	return tx.all(scanPrompt, selectPrompts+`WHERE outcome = '' ORDER BY id`)
 }
 
 // OpenCodes returns the codes of those prompts.
 func (tx *Tx) OpenCodes() (map[string]bool, error) {
-	codes, err := all(tx, scalar[string], `SELECT code FROM prompts WHERE outcome = '' AND code != ''`)
+	codes, err := tx.all(scalar[string], `SELECT code FROM prompts WHERE outcome = '' AND code != ''`)
 	set := map[string]bool{}
 	for _, code := range codes {
 		set[code] = true

@@ -15,7 +15,7 @@ func (tx *Tx) Quoted(reply Message) (Message, bool, error) {
 }
 
 func (tx *Tx) keptQuote(reply Message) (Message, bool, error) {
-	m, found, err := one(tx, func(s scanner) (m Message, err error) {
+	m, found, err := tx.one(func(s scanner) (m Message, err error) {
 		err = s.Scan(&m.SenderKey, &m.FromMe, &m.Kind, &m.Text)
 		return m, err
 	}, `SELECT author, from_me, kind, text FROM quotes WHERE message = ?`, seqOf(reply.Row))
@@ -62,7 +62,7 @@ const quotesDeleted = `EXISTS (SELECT 1 FROM deletions d WHERE d.chat = m.chat A
 
 // dropQuotes removes each quote q, with its file, that fits a condition on it and its reply m.
 func (tx *Tx) dropQuotes(condition string, args ...any) error {
-	replies, err := all(tx, scanMessage, selectMessages+`WHERE m.seq IN
+	replies, err := tx.all(scanMessage, selectMessages+`WHERE m.seq IN
 		(SELECT q.message FROM quotes q CROSS JOIN messages m ON m.seq = q.message WHERE `+condition+`)`, args...)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func stretchArgs(chatKey Key, low, high int64, limit int) []any {
 }
 
 func (tx *Tx) oldest(chatKey Key, low, high int64, limit int) ([]Message, error) {
-	return all(tx, scanMessage, selectMessages+inStretch+` ORDER BY m.time, m.seq LIMIT +?`, stretchArgs(chatKey, low, high, limit)...)
+	return tx.all(scanMessage, selectMessages+inStretch+` ORDER BY m.time, m.seq LIMIT +?`, stretchArgs(chatKey, low, high, limit)...)
 }
 
 func (tx *Tx) newest(chatKey Key, low, high int64, limit int) ([]Message, error) {
@@ -87,7 +87,7 @@ func (tx *Tx) newest(chatKey Key, low, high int64, limit int) ([]Message, error)
 }
 
 func (tx *Tx) newestWhere(condition string, chatKey Key, low, high int64, limit int) ([]Message, error) {
-	list, err := all(tx, scanMessage, selectMessages+inStretch+condition+` ORDER BY m.time DESC, m.seq DESC LIMIT +?`,
+	list, err := tx.all(scanMessage, selectMessages+inStretch+condition+` ORDER BY m.time DESC, m.seq DESC LIMIT +?`,
 		stretchArgs(chatKey, low, high, limit)...)
 	slices.Reverse(list)
 	return list, err
@@ -97,7 +97,7 @@ func (tx *Tx) newestWhere(condition string, chatKey Key, low, high int64, limit 
 // limit. A row of 0 is no bound.
 func (tx *Tx) CountSince(chatKey Key, afterRow, beforeRow int64, limit int) (int, error) {
 	low, high := between(Bound{Row: afterRow}, Bound{Row: beforeRow})
-	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM (SELECT 1 FROM messages m `+inStretch+` AND NOT m.flags & 1 LIMIT +?)`,
+	n, _, err := tx.one(scalar[int], `SELECT count(*) FROM (SELECT 1 FROM messages m `+inStretch+` AND NOT m.flags & 1 LIMIT +?)`,
 		stretchArgs(chatKey, low, high, limit)...)
 	return n, err
 }
@@ -105,13 +105,13 @@ func (tx *Tx) CountSince(chatKey Key, afterRow, beforeRow int64, limit int) (int
 // Message returns a chat's message with this id. If two senders used the id it
 // is the one stored first, so that nobody can shadow another's message.
 func (tx *Tx) Message(chatKey Key, id string) (Message, bool, error) {
-	return one(tx, scanMessage, selectMessages+`WHERE m.chat = ? AND m.digest = ? AND m.id = ? AND `+unexpired+` ORDER BY m.seq`,
+	return tx.one(scanMessage, selectMessages+`WHERE m.chat = ? AND m.digest = ? AND m.id = ? AND `+unexpired+` ORDER BY m.seq`,
 		chatKey, digest(id), packID(id), time.Now().Unix())
 }
 
 // TargetOf returns the message that an admitted edit or reaction acts on.
 func (tx *Tx) TargetOf(chatKey Key, changeID string) (Message, bool, error) {
-	id, found, err := one(tx, scalar[string], `SELECT target FROM deliveries WHERE message_id = ? AND chat = ? AND target != ''`, changeID, chatKey)
+	id, found, err := tx.one(scalar[string], `SELECT target FROM deliveries WHERE message_id = ? AND chat = ? AND target != ''`, changeID, chatKey)
 	if !found {
 		return Message{}, false, err
 	}
@@ -129,11 +129,11 @@ func (tx *Tx) MessageAt(row int64) (Message, bool, error) {
 
 // messageAt, like messageBy, also finds a message that awaits Expire.
 func (tx *Tx) messageAt(row int64) (Message, bool, error) {
-	return one(tx, scanMessage, selectMessages+`WHERE m.seq = ? AND m.time = ?`, seqOf(row), row>>seqBits)
+	return tx.one(scanMessage, selectMessages+`WHERE m.seq = ? AND m.time = ?`, seqOf(row), row>>seqBits)
 }
 
 func (tx *Tx) messageBy(chatKey, sender Key, id string) (Message, bool, error) {
-	return one(tx, scanMessage, selectCopies, chatKey, digest(id), packID(id), sender)
+	return tx.one(scanMessage, selectCopies, chatKey, digest(id), packID(id), sender)
 }
 
 // Anchor returns the message from which to ask the phone for a chat's earlier
@@ -146,7 +146,7 @@ func (tx *Tx) Anchor(chatKey Key) (chat.Message, bool, error) {
 	if len(first) > 0 {
 		return first[0].Message, true, nil
 	}
-	return one(tx, func(s scanner) (m chat.Message, err error) {
+	return tx.one(func(s scanner) (m chat.Message, err error) {
 		var seconds int64
 		err = s.Scan(&m.Chat.JID, &m.Chat.LID, &m.ID, &seconds, &m.FromMe)
 		m.Time = timeAt(seconds)

@@ -21,7 +21,7 @@ type Unconfirmed struct {
 
 // UnconfirmedSends returns those that were sent after a time, oldest first.
 func (tx *Tx) UnconfirmedSends(after time.Time) ([]Unconfirmed, error) {
-	return all(tx, func(s scanner) (u Unconfirmed, err error) {
+	return tx.all(func(s scanner) (u Unconfirmed, err error) {
 		err = s.Scan(&u.Chat.JID, &u.Chat.LID, &u.Count, (*millis)(&u.Since))
 		return u, err
 	}, `SELECT coalesce(jid, lid), coalesce(lid, ''), count(*), min(sent_at) FROM outbox JOIN peers ON peers.id = chat
@@ -41,7 +41,7 @@ func (tx *Tx) BarChatOf(id int64, until time.Time) error {
 
 // Bars returns those in force. One ends early when the person writes.
 func (tx *Tx) Bars() ([]Bar, error) {
-	return all(tx, func(s scanner) (b Bar, err error) {
+	return tx.all(func(s scanner) (b Bar, err error) {
 		err = s.Scan(&b.Chat.JID, &b.Chat.LID, (*millis)(&b.Until))
 		return b, err
 	}, `SELECT coalesce(jid, lid), coalesce(lid, ''), max(barred_until) FROM outbox JOIN peers ON peers.id = chat

@@ -27,18 +27,18 @@ func (tx *Tx) AddReminder(call string, r Reminder) (Reminder, error) {
 	if err != nil {
 		return r, err
 	}
-	r, _, err = one(tx, scanReminder, selectReminders+`WHERE call = ?`, call)
+	r, _, err = tx.one(scanReminder, selectReminders+`WHERE call = ?`, call)
 	return r, err
 }
 
 // Reminders returns all reminders, the next one first.
 func (tx *Tx) Reminders() ([]Reminder, error) {
-	return all(tx, scanReminder, selectReminders+`ORDER BY due_at`)
+	return tx.all(scanReminder, selectReminders+`ORDER BY due_at`)
 }
 
 // DueReminders returns the reminders whose time has come, but for drafts: see DueLater.
 func (tx *Tx) DueReminders(now time.Time) ([]Reminder, error) {
-	return all(tx, scanReminder, selectReminders+`WHERE due_at <= ? AND id NOT IN (SELECT reminder FROM later) ORDER BY due_at`, millis(now))
+	return tx.all(scanReminder, selectReminders+`WHERE due_at <= ? AND id NOT IN (SELECT reminder FROM later) ORDER BY due_at`, millis(now))
 }
 
 // Postpone sets when a reminder is next due.
@@ -59,10 +59,10 @@ func (tx *Tx) SaveTemplate(name, text string) error {
 
 // Template finds a saved text, ignoring the case of its name.
 func (tx *Tx) Template(name string) (string, bool, error) {
-	return one(tx, scalar[string], `SELECT text FROM templates WHERE name = ?`, name)
+	return tx.one(scalar[string], `SELECT text FROM templates WHERE name = ?`, name)
 }
 
 // Templates returns the names of the saved texts.
 func (tx *Tx) Templates() ([]string, error) {
-	return all(tx, scalar[string], `SELECT name FROM templates ORDER BY name`)
+	return tx.all(scalar[string], `SELECT name FROM templates ORDER BY name`)
 }

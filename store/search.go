@@ -154,14 +154,14 @@ func (tx *Tx) scopeFilter(q Query) (c *filter, possible bool, err error) {
 	}
 	if q.Chat != 0 {
 		c.asked = append(c.asked, quote(chatToken(q.Chat)))
-		in, found, err := one(tx, scanPeer, selectPeers+`WHERE id = ?`, q.Chat)
+		in, found, err := tx.one(scanPeer, selectPeers+`WHERE id = ?`, q.Chat)
 		return c, found && q.Scope.Has(in.Address), err
 	}
 	if q.Scope.All {
 		return c, true, nil
 	}
 	named, jids := inScope(chat.Scope{JIDs: q.Scope.JIDs})
-	keys, err := all(tx, scalar[Key], `SELECT id FROM peers WHERE `+named+` AND last_row > 0 AND (NOT ?2 OR `+isGroup+`) ORDER BY id`,
+	keys, err := tx.all(scalar[Key], `SELECT id FROM peers WHERE `+named+` AND last_row > 0 AND (NOT ?2 OR `+isGroup+`) ORDER BY id`,
 		jids, q.Scope.Direct)
 	var tokens []string
 	for _, k := range keys {

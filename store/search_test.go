@@ -89,7 +89,7 @@ func TestSearchAgreesWithReadingEverything(t *testing.T) {
 		return nil
 	})
 	stored := fetch(s, func(tx *Tx) ([]Message, error) {
-		return all(tx, scanMessage, selectMessages+`ORDER BY m.time DESC, m.seq DESC`)
+		return tx.all(scanMessage, selectMessages+`ORDER BY m.time DESC, m.seq DESC`)
 	})
 	rng := rand.New(rand.NewPCG(7, 7))
 	for range 300 {

@@ -17,8 +17,8 @@ func (tx *Tx) DropSession(id string) error {
 }
 
 // Sessions returns the states that the last holder saved.
-func Sessions[State any](tx *Tx) ([]State, error) {
-	return all(tx, func(s scanner) (state State, err error) {
+func (tx *Tx) Sessions[State any]() ([]State, error) {
+	return tx.all(func(s scanner) (state State, err error) {
 		err = s.Scan(asJSON{&state})
 		return state, err
 	}, `SELECT state FROM sessions`)
@@ -43,7 +43,7 @@ type Route struct {
 
 // Route returns a chat's route, which is empty at first.
 func (tx *Tx) Route(in Key) (Route, error) {
-	r, _, err := one(tx, func(s scanner) (r Route, err error) {
+	r, _, err := tx.one(func(s scanner) (r Route, err error) {
 		err = s.Scan(&r.Project, &r.Chosen, &r.Spoke, &r.Label, &r.LastRow, &r.Told, (*millis)(&r.ToldAt),
 			(*millis)(&r.OpenFrom), (*millis)(&r.OpenUntil))
 		return r, err
@@ -67,7 +67,7 @@ type Away struct {
 
 // Away returns what SetAway has stored.
 func (tx *Tx) Away() (Away, error) {
-	away, _, err := one(tx, func(s scanner) (a Away, err error) {
+	away, _, err := tx.one(func(s scanner) (a Away, err error) {
 		err = s.Scan(&a.Chat.JID, &a.Chat.LID, (*millis)(&a.Since))
 		return a, err
 	}, `SELECT coalesce(jid, lid), coalesce(lid, ''), since FROM away JOIN peers ON id = chat`)

@@ -31,7 +31,7 @@ func TestFilesArePrivateAndDurable(t *testing.T) {
 		}
 	}
 	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "foreign_keys": "1", "secure_delete": "1"} {
-		if got := fetch(s, func(tx *Tx) ([]string, error) { return all(tx, scalar[string], "PRAGMA "+pragma) }); got[0] != want {
+		if got := fetch(s, func(tx *Tx) ([]string, error) { return tx.all(scalar[string], "PRAGMA "+pragma) }); got[0] != want {
 			t.Errorf("%s = %s", pragma, got)
 		}
 	}

@@ -154,7 +154,7 @@ func (tx *Tx) each(visit func(scanner) (more bool, err error), query string, arg
 }
 
 // one returns the first row, if there is one.
-func one[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any) (v T, found bool, err error) {
+func (tx *Tx) one[T any](scan func(scanner) (T, error), query string, args ...any) (v T, found bool, err error) {
 	err = tx.each(func(s scanner) (_ bool, err error) {
 		v, err = scan(s)
 		found = true
@@ -163,7 +163,7 @@ func one[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any
 	return v, found && err == nil, err
 }
 
-func all[T any](tx *Tx, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
+func (tx *Tx) all[T any](scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
 	var list []T
 	err := tx.each(func(s scanner) (bool, error) {
 		v, err := scan(s)

@@ -42,7 +42,7 @@ func (tx *Tx) Incoming(chatKey Key, after Bound, limit int) ([]Message, error) {
 // index alone, so one that has just expired may be among them.
 func (tx *Tx) CountAfter(chatKey Key, after Bound, limit int) (int, error) {
 	low, _ := between(after, Bound{})
-	n, _, err := one(tx, scalar[int], `SELECT count(*) FROM
+	n, _, err := tx.one(scalar[int], `SELECT count(*) FROM
 		(SELECT 1 FROM messages m WHERE m.chat = ? AND m.time >= ? AND `+rowOfMessage+` > ? LIMIT +?)`, chatKey, low>>seqBits, low, limit)
 	return n, err
 }
@@ -65,7 +65,7 @@ func (tx *Tx) Mentions(of chat.Address, after Bound, unread bool) ([]Mention, er
 		lid = of.LID.User()
 	}
 	low, _ := between(after, Bound{})
-	return all(tx, func(s scanner) (m Mention, err error) {
+	return tx.all(func(s scanner) (m Mention, err error) {
 		err = s.Scan((*int64)(&m.Chat), (*string)(&m.JID), &m.Row)
 		return m, err
 	}, `SELECT m.chat, p.jid, found.row FROM (SELECT rowid AS row FROM search(?1) WHERE rowid > ?2 ORDER BY rowid DESC LIMIT +?3) found

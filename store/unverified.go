@@ -23,7 +23,7 @@ func (tx *Tx) KeepUnverified(in, sender Key, m chat.Message) error {
 
 // FirstUnverified returns the chat and the sender of the oldest such message.
 func (tx *Tx) FirstUnverified() (in, sender Key, found bool, err error) {
-	keys, found, err := one(tx, func(s scanner) (keys [2]Key, err error) {
+	keys, found, err := tx.one(func(s scanner) (keys [2]Key, err error) {
 		err = s.Scan(&keys[0], &keys[1])
 		return keys, err
 	}, `SELECT chat, sender FROM unverified ORDER BY id LIMIT 1`)
@@ -33,7 +33,7 @@ func (tx *Tx) FirstUnverified() (in, sender Key, found bool, err error) {
 // TakeUnverified erases one sender's unverified messages in a chat, and returns them in
 // order of arrival.
 func (tx *Tx) TakeUnverified(in, sender Key) ([]chat.Message, error) {
-	messages, err := all(tx, func(s scanner) (m chat.Message, err error) {
+	messages, err := tx.all(func(s scanner) (m chat.Message, err error) {
 		err = s.Scan(asJSON{&m})
 		return m, err
 	}, `SELECT message FROM unverified WHERE chat = ? AND sender = ? ORDER BY id`, in, sender)

@@ -55,9 +55,10 @@ func (l *Link) RequestHistory(ctx context.Context, oldest chat.Message) error {
 		return len(chats) == 0 || slices.ContainsFunc(chats, oldest.Chat.Is)
 	})
 	request := c.client.BuildHistorySyncRequest(&types.MessageInfo{
-		MessageSource: types.MessageSource{Chat: wireJID(oldest.Chat), IsFromMe: oldest.FromMe},
-		ID:            oldest.ID,
-		Timestamp:     oldest.Time,
+		Chat:      wireJID(oldest.Chat),
+		IsFromMe:  oldest.FromMe,
+		ID:        oldest.ID,
+		Timestamp: oldest.Time,
 	}, historyPage)
 	if _, err := c.client.SendPeerMessage(ctx, request); err != nil {
 		return fmt.Errorf("cannot ask the phone for earlier messages: %w", err)

@@ -130,7 +130,7 @@ func TestNews(t *testing.T) {
 	team("leaving", "", 0)
 
 	// The loopback phones send no receipt of this kind.
-	read := &events.Receipt{MessageSource: types.MessageSource{Chat: s.bob.LID, Sender: s.owner.LID}, Type: types.ReceiptTypeRead}
+	read := &events.Receipt{Chat: s.bob.LID, Sender: s.owner.LID, Type: types.ReceiptTypeRead}
 	read.MessageIDs = []string{"SEEN"}
 	must(s.link.current()).handle(read)
 	s.update("read on the phone", func(u chat.Update) bool {

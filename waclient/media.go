@@ -152,12 +152,13 @@ func (l *Link) reupload(ctx context.Context, key *waCommon.MessageKey, mediaKey 
 	ctx, cancel := context.WithTimeout(ctx, reuploadTimeout)
 	defer cancel()
 	answered := l.reuploads.expect(ctx, func(e *events.MediaRetry) bool { return e.MessageID == key.GetID() })
-	err = c.client.SendMediaRetryReceipt(ctx, &types.MessageInfo{ID: key.GetID(), MessageSource: types.MessageSource{
+	err = c.client.SendMediaRetryReceipt(ctx, &types.MessageInfo{
+		ID:       key.GetID(),
 		Chat:     parseJID(key.GetRemoteJID()),
 		Sender:   parseJID(key.GetParticipant()),
 		IsFromMe: key.GetFromMe(),
 		IsGroup:  key.Participant != nil,
-	}}, mediaKey)
+	}, mediaKey)
 	if err != nil {
 		return "", err
 	}

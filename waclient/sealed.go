@@ -35,7 +35,7 @@ func (c *connection) reaction(ctx context.Context, to types.JID, target *chat.Qu
 	if err != nil || !announcements {
 		return plain, err
 	}
-	original := &types.MessageInfo{ID: target.ID, MessageSource: types.MessageSource{Chat: to, Sender: c.author(target)}}
+	original := &types.MessageInfo{ID: target.ID, Chat: to, Sender: c.author(target)}
 	sealed, err := c.client.EncryptReaction(ctx, original, plain.ReactionMessage)
 	if errors.Is(err, whatsmeow.ErrOriginalMessageSecretNotFound) {
 		return nil, chat.NotFound.Errorf("a reaction to an announcement needs a key that came with it, and this device does not have that one. React on the phone.")

@@ -191,7 +191,7 @@ func (a *Agent) laneOf(from session.Event) *lane {
 // broken, and what waits must then neither run nor be lost.
 func (a *Agent) claim(ctx context.Context, e session.Event) (current session.Event, ok bool) {
 	for first := true; ; first = false {
-		events, err := holder.Call(ctx, a.client, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
+		events, err := a.client.Call(ctx, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
 		if len(events) > 0 {
 			return events[0], true
 		}
@@ -213,7 +213,7 @@ func (a *Agent) callOrLog(ctx context.Context, op ops.Typed[ops.TurnArgs, ops.Te
 	if ctx.Err() != nil {
 		return
 	}
-	if _, err := holder.Call(ctx, a.client, op, args); err != nil && ctx.Err() == nil {
+	if _, err := a.client.Call(ctx, op, args); err != nil && ctx.Err() == nil {
 		a.log.Warn("the agent was not heard", "op", op.Name, "chat", args.Chat, "err", err)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
 )
@@ -229,7 +228,7 @@ func lastOccurrence(at string, now time.Time) time.Time {
 
 // updateMemories queues an update for each thread that was active before due.
 func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
-	status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+	status, err := a.client.Call(ctx, ops.GetStatus, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -245,7 +244,7 @@ func (a *Agent) updateMemories(ctx context.Context, due time.Time) error {
 		if err != nil {
 			continue // not ours
 		}
-		in, err := holder.Call(ctx, a.client, ops.Locate, ops.TurnArgs{Chat: chat.AddressOf(jid)})
+		in, err := a.client.Call(ctx, ops.Locate, ops.TurnArgs{Chat: chat.AddressOf(jid)})
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
 	"whatsapp-channel/internal/turn"
@@ -53,7 +52,7 @@ func (t *chatTurn) claimNext(fits func(session.Event) bool) (session.Event, bool
 		if i < 0 || !fits(e) {
 			break
 		}
-		claimed, err := holder.Call(t.lasting, t.client, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
+		claimed, err := t.client.Call(t.lasting, ops.Claim, ops.TurnArgs{Chat: e.Chat, Seq: e.Seq})
 		if err != nil {
 			break
 		}

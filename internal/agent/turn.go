@@ -10,7 +10,6 @@ import (
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/markup"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/session"
@@ -201,7 +200,7 @@ func (t *chatTurn) decide(ctx context.Context, call relay.ToolCall) relay.Decisi
 		return relay.Allow(call)
 	}
 	call.InEditsMode = t.mode == editsMode
-	decision, err := holder.Call(ctx, t.client, ops.Approve, ops.TurnArgs{Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: call})
+	decision, err := t.client.Call(ctx, ops.Approve, ops.TurnArgs{Chat: t.from.Chat, Folder: t.folder, Conversation: t.conversation, Call: call})
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("a permission request was not relayed", "tool", call.Tool, "err", err)
 	}

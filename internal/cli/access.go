@@ -10,7 +10,6 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/agent"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -19,7 +18,7 @@ const anyWords = 10
 
 func (a *app) access() *cobra.Command {
 	show := func(ctx context.Context, _ []string) error {
-		return a.report(holder.Call(ctx, a.client, ops.ShowAccess, ops.None{}))
+		return a.report(a.client.Call(ctx, ops.ShowAccess, ops.None{}))
 	}
 	cmd := command("access", "Show or change who may do what", "access show", 0, 0, show)
 	cmd.Args = noSuchCommand
@@ -43,7 +42,7 @@ func (a *app) allow() *cobra.Command {
 			case read:
 				who.Right = access.Read
 			}
-			return a.report(holder.Call(ctx, a.client, ops.Allow, who))
+			return a.report(a.client.Call(ctx, ops.Allow, who))
 		})
 	cmd.Flags().BoolVar(&admin, "admin", false, "also let them approve and use phone commands")
 	cmd.Flags().BoolVar(&read, "read", false, "only let Claude read the chat")
@@ -58,7 +57,7 @@ func (a *app) remove() *cobra.Command {
 	cmd := command("remove WHO", "Take away all of a person's or group's rights", "access remove +15555550142 --erase", 1, anyWords,
 		func(ctx context.Context, args []string) error {
 			who := strings.Join(args, " ")
-			changed, err := holder.Call(ctx, a.client, ops.Remove, ops.WhoArgs{Who: who})
+			changed, err := a.client.Call(ctx, ops.Remove, ops.WhoArgs{Who: who})
 			if erase && chat.NotFound.Is(err) {
 				return a.eraseLeftovers(ctx, who, err)
 			}
@@ -94,7 +93,7 @@ const agentErased = "The agent's notes and conversations for the chat are erased
 
 // eraseChat erases all that the archive and the agent keep of a chat.
 func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {
-	said, err := holder.Call(ctx, a.client, ops.Erase, ops.WhoArgs{Who: string(id)})
+	said, err := a.client.Call(ctx, ops.Erase, ops.WhoArgs{Who: string(id)})
 	if err != nil {
 		return "", err
 	}

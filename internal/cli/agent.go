@@ -30,7 +30,7 @@ func (r reading) String() string { return r.Text }
 func (a *app) promptCommand(prompt ops.Prompt, use, short, example string, most int) *cobra.Command {
 	var name string
 	cmd := command(use, short, example, 1, most, func(ctx context.Context, args []string) error {
-		page, err := lookUp(ctx, a, ops.Fetch, ops.FetchArgs{ChatID: args[0], Limit: prompt.Messages})
+		page, err := a.lookUp(ctx, ops.Fetch, ops.FetchArgs{ChatID: args[0], Limit: prompt.Messages})
 		if err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (a *app) check() *cobra.Command {
 
 // holdAlone takes the link, or says how to free it.
 func (a *app) holdAlone(ctx context.Context) (ops.Env, error) {
-	status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+	status, err := a.client.Call(ctx, ops.GetStatus, ops.None{})
 	if err != nil {
 		return ops.Env{}, err
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 )
@@ -16,7 +15,7 @@ func (a *app) doctor() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+		status, err := a.client.Call(ctx, ops.GetStatus, ops.None{})
 		report := machine.Examine(ctx, status, err)
 		if err := a.report(report, ctx.Err()); err != nil || report.OK {
 			return err

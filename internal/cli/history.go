@@ -19,14 +19,14 @@ func (a *app) chats() *cobra.Command {
 	var query ops.ChatsArgs
 	cmd := command("chats [QUERY]", "List the chats that Claude can read", "chats --unread", 0, 1, func(ctx context.Context, args []string) error {
 		query.Query = optional(args, 0)
-		list, err := lookUp(ctx, a, ops.ListChats, query)
+		list, err := a.lookUp(ctx, ops.ListChats, query)
 		if err != nil {
 			return err
 		}
 		if list.More {
 			defer fmt.Fprintln(os.Stderr, "There are more. Raise --limit to see them.")
 		}
-		return printList(a, list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID", "MESSAGE"}, func(c ops.Chat) []string {
+		return a.printList(list.Chats, list.String(), []string{"NAME", "UNREAD", "LAST", "ID", "MESSAGE"}, func(c ops.Chat) []string {
 			return []string{c.Shown, strconv.Itoa(c.Unread), ops.Message{TS: c.TS}.Time(), string(c.ID), c.Last()}
 		})
 	})
@@ -40,14 +40,14 @@ func (a *app) search() *cobra.Command {
 	cmd := command("search [QUERY]", "Search the chats that Claude can read", "search invoice --chat Priya", 0, anyQuery,
 		func(ctx context.Context, args []string) error {
 			query.Query = strings.Join(args, " ")
-			found, err := lookUp(ctx, a, ops.Search, query)
+			found, err := a.lookUp(ctx, ops.Search, query)
 			if err != nil {
 				return err
 			}
 			if found.Next != "" {
 				defer fmt.Fprintf(os.Stderr, "There may be more. To go on, add: --before '%s'\n", harmless(found.Next))
 			}
-			return printList(a, found.Messages, "Nothing found in the stored messages."+found.Limits, []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
+			return a.printList(found.Messages, "Nothing found in the stored messages."+found.Limits, []string{"TIME", "CHAT", "FROM", "ID", "TEXT"},
 				func(m ops.Message) []string { return []string{m.Time(), m.Chat, m.Author, m.ID, m.Body() + m.Notes()} })
 		})
 	cmd.Flags().StringVar(&query.ChatID, "chat", "", "only in this chat")
@@ -73,11 +73,11 @@ func (a *app) members() *cobra.Command {
 }
 
 func (a *app) printPeople(ctx context.Context, query ops.ContactsArgs) error {
-	people, err := lookUp(ctx, a, ops.ListContacts, query)
+	people, err := a.lookUp(ctx, ops.ListContacts, query)
 	if err != nil {
 		return err
 	}
-	return printList(a, people, ops.Contacts{}.String(), []string{"NAME", "ID", ""}, func(c ops.Contact) []string {
+	return a.printList(people, ops.Contacts{}.String(), []string{"NAME", "ID", ""}, func(c ops.Contact) []string {
 		return []string{c.Shown(), string(c.ID), map[bool]string{true: "group admin"}[c.GroupAdmin]}
 	})
 }
@@ -92,6 +92,6 @@ func (a *app) media() *cobra.Command {
 func (a *app) transcribe() *cobra.Command {
 	return command("transcribe CHAT ID", "Print what a voice note says", "transcribe Priya 3EB0C767D26A1D8E5F41", 2, 2,
 		func(ctx context.Context, args []string) error {
-			return a.print(lookUp(ctx, a, ops.Transcribe, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
+			return a.print(a.lookUp(ctx, ops.Transcribe, ops.MessageArgs{ChatID: args[0], MessageID: args[1]}))
 		})
 }

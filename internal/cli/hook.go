@@ -49,7 +49,7 @@ func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) {
 	}
 	brief, cancel := context.WithTimeout(ctx, hookTime)
 	defer cancel()
-	useID, err := holder.CallIfHeld(brief, a.client, ops.Hook, hook)
+	useID, err := a.client.CallIfHeld(brief, ops.Hook, hook)
 	isSlow := errors.Is(err, context.DeadlineExceeded) // it still stores what it has been given
 	switch {
 	case hook.Event == "PermissionRequest" && (err == nil || isSlow):
@@ -64,7 +64,7 @@ func (a *app) answerHook(ctx context.Context, hook claudecode.Hook) {
 // open meanwhile, and is all that is left if anything fails.
 func (a *app) awaitDecision(ctx context.Context, hook claudecode.Hook) {
 	a.node.Passive = true // Claude Code ends a hook without warning
-	decision, err := holder.Call(ctx, a.client, ops.PermitHook, hook)
+	decision, err := a.client.Call(ctx, ops.PermitHook, hook)
 	switch {
 	case decision.Behavior != "":
 		fmt.Print(string(config.Encode(claudecode.Decide(decision))))

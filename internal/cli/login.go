@@ -11,7 +11,6 @@ import (
 
 	"whatsapp-channel/channel"
 	"whatsapp-channel/internal/config"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/internal/oauth"
 	"whatsapp-channel/internal/ops"
@@ -54,24 +53,24 @@ func (a *app) addRemoteFlag(cmd *cobra.Command) {
 }
 
 // lookUp runs a reading operation here, or with --remote at the other computer.
-func lookUp[A any, R ops.Result](ctx context.Context, a *app, op ops.Typed[A, R], args A) (R, error) {
+func (a *app) lookUp[A any, R ops.Result](ctx context.Context, op ops.Typed[A, R], args A) (R, error) {
 	if a.remote {
 		return channel.CallRemote[R](ctx, a.dir, Version, op.Op, args)
 	}
-	return holder.Call(ctx, a.client, op, args)
+	return a.client.Call(ctx, op, args)
 }
 
 func (a *app) getStatus(ctx context.Context) (fmt.Stringer, error) {
 	if a.remote {
 		return channel.CallRemote[ops.Text](ctx, a.dir, Version, ops.GetStatus.Op, ops.None{})
 	}
-	return holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+	return a.client.Call(ctx, ops.GetStatus, ops.None{})
 }
 
 // download puts an attachment into this computer's inbox, from wherever it is.
 func (a *app) download(ctx context.Context, args ops.MessageArgs) (ops.Downloaded, error) {
 	if !a.remote {
-		return holder.Call(ctx, a.client, ops.Download, args)
+		return a.client.Call(ctx, ops.Download, args)
 	}
 	file, err := channel.CallRemote[channel.File](ctx, a.dir, Version, ops.Download.Op, args)
 	if err != nil {

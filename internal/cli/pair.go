@@ -13,7 +13,6 @@ import (
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/claudecode"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/waclient"
 )
@@ -125,7 +124,7 @@ func (a *app) checkUnlinked(ctx context.Context) error {
 	if damaged {
 		say("link.json was damaged, and has been written again from the device's keys.")
 	}
-	if _, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{}); err != nil {
+	if _, err := a.client.Call(ctx, ops.GetStatus, ops.None{}); err != nil {
 		return err
 	}
 	return waclient.ErrLinked
@@ -137,7 +136,7 @@ func (a *app) watchLink(ctx context.Context, look func(chat.LinkStatus) (enough 
 		if err := a.client.Connect(ctx); err != nil {
 			return err
 		}
-		status, err := holder.Call(ctx, a.client, ops.GetStatus, ops.None{})
+		status, err := a.client.Call(ctx, ops.GetStatus, ops.None{})
 		if err != nil || look(status.LinkStatus) {
 			return err
 		}
@@ -188,6 +187,6 @@ func (a *app) showSync(ctx context.Context) {
 
 func (a *app) unlink() *cobra.Command {
 	return command("unlink", "Log this device out, and keep the stored messages", "unlink", 0, 0, func(ctx context.Context, _ []string) error {
-		return a.print(holder.Call(ctx, a.client, ops.Unlink, ops.None{}))
+		return a.print(a.client.Call(ctx, ops.Unlink, ops.None{}))
 	})
 }

@@ -64,7 +64,7 @@ func harmless(text string) string {
 }
 
 // printList shows items as JSON, or as a table with a row for each.
-func printList[T any](a *app, items []T, ifEmpty string, heading []string, row func(T) []string) error {
+func (a *app) printList[T any](items []T, ifEmpty string, heading []string, row func(T) []string) error {
 	if a.json {
 		return writeJSON(os.Stdout, items)
 	}

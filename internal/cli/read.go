@@ -85,7 +85,7 @@ func (a *app) printChat(ctx context.Context, query ops.FetchArgs, all bool, f fo
 	}
 	out := bufio.NewWriter(os.Stdout)
 	for first := true; ; first = false {
-		page, err := lookUp(ctx, a, ops.Fetch, query)
+		page, err := a.lookUp(ctx, ops.Fetch, query)
 		if err != nil {
 			return err
 		}

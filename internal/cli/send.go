@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -15,16 +14,16 @@ func (a *app) send() *cobra.Command {
 	var files []string
 	cmd := command("send CHAT TEXT", "Send a message, after an admin's yes where that is needed",
 		`send me "The build is green" --file report.pdf`, 1, 2, func(ctx context.Context, args []string) error {
-			to, err := holder.Call(ctx, a.client, ops.Recipient, ops.WhoArgs{Who: args[0]})
+			to, err := a.client.Call(ctx, ops.Recipient, ops.WhoArgs{Who: args[0]})
 			if err != nil {
 				return err
 			}
 			var sent ops.Sent
 			if to.MayWrite {
-				sent, err = holder.Call(ctx, a.client, ops.Reply, ops.ReplyArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
+				sent, err = a.client.Call(ctx, ops.Reply, ops.ReplyArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
 			} else {
 				fmt.Fprintln(os.Stderr, "A message to that chat needs a yes, so an admin is being asked on the phone.")
-				sent, err = holder.Call(ctx, a.client, ops.Draft, ops.DraftArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
+				sent, err = a.client.Call(ctx, ops.Draft, ops.DraftArgs{ChatID: args[0], Text: optional(args, 1), Files: files})
 			}
 			return a.print(sent, err)
 		})

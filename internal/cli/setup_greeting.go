@@ -7,7 +7,6 @@ import (
 
 	"whatsapp-channel/access"
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 )
 
@@ -28,7 +27,7 @@ func (w *wizard) greet(ctx context.Context, admins []chat.Address) {
 	var greeted []chat.Address
 	var ids []string
 	for _, admin := range admins {
-		sent, err := holder.Call(ctx, w.client, ops.Reply, ops.ReplyArgs{ChatID: string(admin.JID), Text: greeting(policy, admin)})
+		sent, err := w.client.Call(ctx, ops.Reply, ops.ReplyArgs{ChatID: string(admin.JID), Text: greeting(policy, admin)})
 		if err != nil {
 			sayf("The greeting has not reached %s: %s", admin, harmless(chat.AsError(err).Message))
 			w.left++
@@ -40,7 +39,7 @@ func (w *wizard) greet(ctx context.Context, admins []chat.Address) {
 	if len(ids) == 0 {
 		return
 	}
-	received, _ := holder.Call(ctx, w.client, ops.AwaitReceipts, ops.Receipts{IDs: ids}) // without an answer, none is confirmed
+	received, _ := w.client.Call(ctx, ops.AwaitReceipts, ops.Receipts{IDs: ids}) // without an answer, none is confirmed
 	for i, admin := range greeted {
 		switch {
 		case slices.Contains(received.IDs, ids[i]):

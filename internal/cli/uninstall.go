@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/chat"
-	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
@@ -79,11 +78,11 @@ func howToDelete(machine setup.Machine) string {
 }
 
 func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
-	if status, err := holder.CallIfHeld(ctx, a.client, ops.GetStatus, ops.None{}); err == nil {
+	if status, err := a.client.CallIfHeld(ctx, ops.GetStatus, ops.None{}); err == nil {
 		return chat.Unavailable.Errorf("no data was deleted, because process %d is using it. Close that session, and run this again", status.Holder)
 	}
 	if waclient.ReadStatus(a.dir).Linked {
-		if _, err := holder.Call(ctx, a.client, ops.Unlink, ops.None{}); ctx.Err() != nil {
+		if _, err := a.client.Call(ctx, ops.Unlink, ops.None{}); ctx.Err() != nil {
 			return err
 		} else if err != nil {
 			say("WhatsApp could not be told. On the phone, remove this device under Linked devices.")

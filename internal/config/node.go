@@ -54,8 +54,7 @@ func (n Node) element(i int) (key, value *hujson.Value) {
 func (n Node) child(i int) Node {
 	key, value := n.element(i)
 	child := Node{doc: n.doc, value: value.Value, offset: value.StartOffset, margin: n.margin, inline: true}
-	if end := bytes.LastIndexByte(key.BeforeExtra, '\n'); end >= 0 {
-		line := key.BeforeExtra[end+1:]
+	if _, line, ok := bytes.CutLast(key.BeforeExtra, []byte("\n")); ok {
 		child.margin = string(line[:len(line)-len(bytes.TrimLeft(line, space))])
 		child.inline = false
 	}

@@ -156,10 +156,11 @@ func (st *Step) messageOf(d store.Delivery) (m store.Message, found bool, err er
 		return m, false, err
 	}
 	sender, err := st.Tx.Peer(d.Sender)
-	return store.Message{ChatKey: d.Chat, SenderKey: d.Sender, ChatName: in.Name, Message: chat.Message{
+	return store.Message{
+		ChatKey: d.Chat, SenderKey: d.Sender, ChatName: in.Name,
 		ID: d.MessageID, Chat: in.Address, Sender: sender.Address, SenderName: sender.Name, FromMe: st.Policy.IsSelf(sender.Address),
 		Time: d.SentAt, Kind: d.Kind, Text: d.Text, Target: d.Target,
-	}}, err == nil, err
+	}, err == nil, err
 }
 
 // each runs do on the items of a query's result, up to the first error.

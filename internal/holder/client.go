@@ -144,13 +144,13 @@ func (c *Client) Close() {
 }
 
 // Call runs an operation with typed arguments.
-func Call[A any, R ops.Result](ctx context.Context, c *Client, op ops.Typed[A, R], args A) (R, error) {
+func (c *Client) Call[A any, R ops.Result](ctx context.Context, op ops.Typed[A, R], args A) (R, error) {
 	return typed[R](args, func(raw json.RawMessage) (ops.Result, error) { return c.Do(ctx, op.Op, raw) })
 }
 
 // CallIfHeld is Call for what is not worth starting a link for. With no holder it
 // returns ErrNobody.
-func CallIfHeld[A any, R ops.Result](ctx context.Context, c *Client, op ops.Typed[A, R], args A) (R, error) {
+func (c *Client) CallIfHeld[A any, R ops.Result](ctx context.Context, op ops.Typed[A, R], args A) (R, error) {
 	return typed[R](args, func(raw json.RawMessage) (ops.Result, error) { return c.remote(ctx, op.Op, raw, false) })
 }
 
@@ -179,7 +179,7 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 		return nil, err
 	}
 	env.Backfill = func(ctx context.Context, args ops.BackfillArgs) (ops.Backfilled, error) {
-		return CallIfHeld(ctx, c, ops.Backfill, args)
+		return c.CallIfHeld(ctx, ops.Backfill, args)
 	}
 	return op.Run(ctx, env, c.caller, args)
 }

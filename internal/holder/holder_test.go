@@ -45,7 +45,7 @@ func (s *scene) session(n *Node, project string) *Client {
 	return c
 }
 
-func (s *scene) status(c *Client) ops.Status { return must(Call(s.ctx, c, ops.GetStatus, ops.None{})) }
+func (s *scene) status(c *Client) ops.Status { return must(c.Call(s.ctx, ops.GetStatus, ops.None{})) }
 
 // callSoon begins a call, and returns the way to wait for its end.
 func callSoon(ctx context.Context, c *Client) (wait func() (ops.Status, error)) {
@@ -53,7 +53,7 @@ func callSoon(ctx context.Context, c *Client) (wait func() (ops.Status, error)) 
 	ended := make(chan error, 1)
 	go func() {
 		var err error
-		status, err = Call(ctx, c, ops.GetStatus, ops.None{})
+		status, err = c.Call(ctx, ops.GetStatus, ops.None{})
 		ended <- err
 	}()
 	return func() (ops.Status, error) {
@@ -249,7 +249,7 @@ func TestAskingForTheStatusStartsNoLink(t *testing.T) {
 	n := s.process()
 	command := n.Client("/app")
 	defer command.Close()
-	if _, err := CallIfHeld(s.ctx, command, ops.GetStatus, ops.None{}); !errors.Is(err, ErrNobody) {
+	if _, err := command.CallIfHeld(s.ctx, ops.GetStatus, ops.None{}); !errors.Is(err, ErrNobody) {
 		t.Errorf("CallIfHeld says %v", err)
 	}
 	if s.status(command).Holder != 0 || holds(n) {

@@ -69,7 +69,7 @@ func (st *step) unansweredAndGone(in store.Key) (gone []store.Message, err error
 			return nil, err
 		}
 		if !found && d.Row != 0 && d.Target == "" {
-			gone = append(gone, store.Message{Message: chat.Message{ID: d.MessageID}, ChatKey: d.Chat, SenderKey: d.Sender})
+			gone = append(gone, store.Message{ID: d.MessageID, ChatKey: d.Chat, SenderKey: d.Sender})
 		}
 	}
 	return gone, nil

@@ -38,7 +38,7 @@ type Refused struct {
 
 // ShowAccess shows who may do what, who was refused, and the account's groups.
 var ShowAccess = define(Op{Name: "access show", Place: Locally}, func(c *call, _ None) (Rights, error) {
-	return view(c, func(tx *store.Tx) (Rights, error) {
+	return c.view(func(tx *store.Tx) (Rights, error) {
 		rights := Rights{Summary: c.policy.Summary(), Refused: []Refused{}, Groups: []Chat{}}
 		refusals, err := tx.Refusals(mostRefusals)
 		if err != nil {
@@ -110,7 +110,7 @@ func (c Changed) String() string { return c.text }
 // who finds a person or group for the owner, from whom no name is hidden.
 func (c *call) who(text string) (store.Peer, error) {
 	c.scope = chat.Scope{All: true}
-	who, err := view(c, func(tx *store.Tx) (store.Peer, error) { return c.resolve(tx, text, Propose) })
+	who, err := c.view(func(tx *store.Tx) (store.Peer, error) { return c.resolve(tx, text, Propose) })
 	if chat.NotFound.Is(err) {
 		err = chat.NotFound.Errorf("no person or group is known as %q. Give the number, or find the group with: whatsapp-channel access show",
 			markup.Line(text, 60))
@@ -166,7 +166,7 @@ var Remove = define(Op{Name: "access remove", Place: Locally}, func(c *call, a W
 			return Changed{}, err
 		}
 	}
-	stored, err := view(c, func(tx *store.Tx) ([]store.Message, error) { return tx.Messages(store.Page{Chat: who.Key, Limit: 1}) })
+	stored, err := c.view(func(tx *store.Tx) ([]store.Message, error) { return tx.Messages(store.Page{Chat: who.Key, Limit: 1}) })
 	if err != nil {
 		return Changed{}, err
 	}

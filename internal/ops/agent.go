@@ -37,7 +37,7 @@ type Location struct{ chat.Address }
 // The agent's operations: see the methods of hub.Hub that they call.
 var (
 	Locate = forAgent("locate", func(c *call, a TurnArgs) (Location, error) {
-		return view(c, func(tx *store.Tx) (Location, error) {
+		return c.view(func(tx *store.Tx) (Location, error) {
 			in, _, err := tx.Find(a.Chat.JID)
 			return Location{cmp.Or(in.Address, a.Chat)}, err
 		})

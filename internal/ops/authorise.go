@@ -135,7 +135,7 @@ func (c *call) find(tx *store.Tx, id string) (store.Message, bool, error) {
 
 // message is find for a message that has to be there.
 func (c *call) message(id string) (store.Message, error) {
-	return view(c, func(tx *store.Tx) (store.Message, error) {
+	return c.view(func(tx *store.Tx) (store.Message, error) {
 		m, found, err := c.find(tx, id)
 		if !found && err == nil {
 			err = chat.NotFound.Errorf("there is no message %q in %s. It may have been deleted; fetch_messages lists the ids",

@@ -45,7 +45,7 @@ var CatchUp = define(Op{
 	if err != nil {
 		return "", err
 	}
-	lines, err := view(c, func(tx *store.Tx) ([]string, error) {
+	lines, err := c.view(func(tx *store.Tx) ([]string, error) {
 		d := digest{call: c, tx: tx, since: store.Bound{Time: since}, unread: a.Since == ""}
 		return d.lines(from)
 	})

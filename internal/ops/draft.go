@@ -35,7 +35,7 @@ var Draft = define(Op{
 		if a.Text != "" {
 			return Sent{}, chat.Invalid.Errorf("give text or template, not both")
 		}
-		if a.Text, err = view(c, func(tx *store.Tx) (string, error) { return template(tx, a.Template) }); err != nil {
+		if a.Text, err = c.view(func(tx *store.Tx) (string, error) { return template(tx, a.Template) }); err != nil {
 			return Sent{}, err
 		}
 	}

@@ -3,7 +3,6 @@ package ops
 import (
 	"slices"
 
-	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/delivery"
 	"whatsapp-channel/store"
 )
@@ -35,7 +34,7 @@ func (c *call) revealNames(tx *store.Tx, group store.Peer, people []store.Peer) 
 		if p.Name == "" || p.Saved && !anyones {
 			continue
 		}
-		name := store.Message{SenderKey: p.Key, Message: chat.Message{Chat: p.Address, Sender: p.Address}}
+		name := store.Message{SenderKey: p.Key, Chat: p.Address, Sender: p.Address}
 		if group.Address.IsGroup() {
 			name.Chat = group.Address
 		}

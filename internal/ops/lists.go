@@ -53,7 +53,7 @@ var ListChats = define(Op{
 		return list, err
 	}
 	var last []Message
-	peers, err := view(c, func(tx *store.Tx) ([]store.Peer, error) {
+	peers, err := c.view(func(tx *store.Tx) ([]store.Peer, error) {
 		before, err := c.bound(tx, "before", a.Before)
 		if err != nil {
 			return nil, err
@@ -168,7 +168,7 @@ var ListContacts = define(Op{
 		}
 		c.scope = chat.Scope{JIDs: map[chat.JID]bool{c.chat.Address.JID: true}}
 	}
-	return view(c, func(tx *store.Tx) (Contacts, error) {
+	return c.view(func(tx *store.Tx) (Contacts, error) {
 		members, err := tx.Members(c.chat.Key)
 		if err != nil {
 			return nil, err

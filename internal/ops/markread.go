@@ -24,7 +24,7 @@ var MarkRead = define(Op{
 	if c.chat.Unread == 0 {
 		return "nothing is unread there", nil
 	}
-	unread, err := view(c, func(tx *store.Tx) ([]store.Message, error) {
+	unread, err := c.view(func(tx *store.Tx) ([]store.Message, error) {
 		return tx.Incoming(c.chat.Key, store.Bound{}, min(c.chat.Unread, maxLimit))
 	})
 	if err != nil {

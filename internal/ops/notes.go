@@ -100,7 +100,7 @@ func (c *call) annotate(tx *store.Tx, rows []Message, stored []store.Message) er
 			return "me", nil
 		}
 		if p.Name != "" && !p.Saved {
-			shown = append(shown, store.Message{SenderKey: key, Message: chat.Message{Chat: in.Chat, Sender: p.Address}})
+			shown = append(shown, store.Message{SenderKey: key, Chat: in.Chat, Sender: p.Address})
 		}
 		return nameOf(p), nil
 	}

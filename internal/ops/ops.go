@@ -156,7 +156,7 @@ func (op *Op) Run(ctx context.Context, env Env, caller hub.Caller, raw json.RawM
 }
 
 // view reads one value from the archive.
-func view[T any](c *call, read func(*store.Tx) (T, error)) (value T, err error) {
+func (c *call) view[T any](read func(*store.Tx) (T, error)) (value T, err error) {
 	err = c.DB.View(func(tx *store.Tx) error {
 		value, err = read(tx)
 		return err

@@ -46,7 +46,7 @@ var Fetch = define(Op{
 		return page, err
 	}
 	read := func(tx *store.Tx) (Page, error) { return c.page(tx, a) }
-	page, err = view(c, read)
+	page, err = c.view(read)
 	if err != nil || page.Earlier || len(page.Messages) == a.Limit || a.After != "" || a.Around != "" {
 		return page, err
 	}
@@ -54,7 +54,7 @@ var Fetch = define(Op{
 	wait := a.Before != "" || len(page.Messages) == 0
 	more, _ := c.Backfill(c.ctx, BackfillArgs{ChatID: string(c.chat.Address.JID), Wait: wait}) // what is stored stands without it
 	if more.Asked && wait {
-		page, err = view(c, read)
+		page, err = c.view(read)
 	}
 	page.asked = more.Asked
 	return page, err
@@ -202,7 +202,7 @@ var Search = define(Op{
 	if err := a.check(); err != nil {
 		return Found{}, err
 	}
-	return view(c, func(tx *store.Tx) (found Found, err error) {
+	return c.view(func(tx *store.Tx) (found Found, err error) {
 		found = Found{Messages: []Message{}, Limits: c.scopeLimit()}
 		query := store.Query{Text: a.Query, Kind: chat.Kind(a.Kind), Scope: c.scope, Chat: c.chat.Key}
 		if a.Limit, err = checkLimit(a.Limit, usualRows); err != nil {

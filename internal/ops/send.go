@@ -198,7 +198,7 @@ var EditMessage = define(Op{
 	if err != nil {
 		return Sent{}, err
 	}
-	send, err := view(c, func(tx *store.Tx) (store.Send, error) { send, _, err := tx.Send(m.ID); return send, err })
+	send, err := c.view(func(tx *store.Tx) (store.Send, error) { send, _, err := tx.Send(m.ID); return send, err })
 	switch {
 	case err != nil:
 		return Sent{}, err

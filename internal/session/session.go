@@ -163,14 +163,14 @@ type Table struct {
 // Load returns the last holder's sessions, so that their messages wait for them and
 // do not go to whichever attaches first.
 func Load(tx *store.Tx, now time.Time) (*Table, error) {
-	saved, err := store.Sessions[Saved](tx)
+	saved, err := tx.Sessions[Saved]()
 	if err != nil {
 		return nil, err
 	}
 	t := &Table{now: now}
 	t.Away, err = tx.Away()
 	for _, s := range saved {
-		t.add(&Session{Saved: s, LastLife: now, stream: stream{acked: s.Written}})
+		t.add(&Session{Saved: s, LastLife: now, acked: s.Written})
 	}
 	return t, err
 }

@@ -31,7 +31,7 @@ type stream struct {
 func (t *Table) Attach(p Profile, at Cursor, pushes chan Event) (_ *Session, isNew bool) {
 	s := t.Find(p.ID)
 	if isNew = s == nil; isNew {
-		s = &Session{Saved: Saved{Profile: p, Name: t.freeName(p)}}
+		s = &Session{Profile: p, Name: t.freeName(p)}
 		t.add(s)
 	}
 	s.stream, s.LastLife = stream{pushes: pushes, sent: at.Received, acked: at.Written}, t.now

@@ -82,8 +82,8 @@ func (d *doctor) add(level Level, check, detail, fix string) {
 // explain reports an error as broken. Its last sentence is the advice.
 func (d *doctor) explain(check string, err error) {
 	detail, fix := chat.AsError(err).Message, "The log may say more: "+d.Typed("log")
-	if i := strings.LastIndex(detail, ". "); i >= 0 {
-		detail, fix = detail[:i], detail[i+len(". "):]
+	if cause, advice, ok := strings.CutLast(detail, ". "); ok {
+		detail, fix = cause, advice
 	}
 	d.add(Broken, check, detail, fix)
 }

@@ -55,8 +55,8 @@ func writeResponse(s stream, _ Request, reply Reply) {
 	}
 	for i, call := range reply.Calls {
 		item := object{"type": "function_call", "call_id": s.name("call", i), "name": call.Tool, "arguments": call.arguments()}
-		if cut := strings.LastIndex(call.Tool, "__"); cut > 0 {
-			item["namespace"], item["name"] = call.Tool[:cut], call.Tool[cut+2:]
+		if namespace, name, ok := strings.CutLast(call.Tool, "__"); ok {
+			item["namespace"], item["name"] = namespace, name
 		}
 		s.send("response.output_item.done", object{"item": item})
 	}

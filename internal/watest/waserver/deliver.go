@@ -71,8 +71,8 @@ func (p *Phone) send(target string, opts []Option, compose func(*record) (*waE2E
 func (s *Server) sendPeer(m *waE2E.ProtocolMessage) {
 	owner := s.device.owner
 	s.deliver(&record{
-		options: options{id: newID(), at: time.Now(), chat: owner.LID},
-		from:    owner, peer: true, body: &waE2E.Message{ProtocolMessage: m},
+		id: newID(), at: time.Now(), chat: owner.LID,
+		from: owner, peer: true, body: &waE2E.Message{ProtocolMessage: m},
 	})
 }
 

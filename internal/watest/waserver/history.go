@@ -51,7 +51,7 @@ func (p *Phone) Remember(past ...Past) (ids []string) {
 }
 
 func (m Past) record() *record {
-	return &record{options: options{id: m.ID, chat: m.Chat.address(), at: m.At}, from: m.From.phone(), body: m.Proto}
+	return &record{id: m.ID, chat: m.Chat.address(), at: m.At, from: m.From.phone(), body: m.Proto}
 }
 
 // HoldHistory keeps back the history of the next link until release is called,

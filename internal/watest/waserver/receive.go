@@ -123,7 +123,7 @@ func (s *Server) arrive(e *endpoint, id string, chat types.JID, body *waE2E.Mess
 			delete(p.byID, dropped.ID)
 		}
 		if s.records[id] == nil {
-			s.records[id] = &record{options: options{id: id, chat: chat, at: m.Time}, from: owner, body: body}
+			s.records[id] = &record{id: id, chat: chat, at: m.Time, from: owner, body: body}
 			s.settle(s.records[id])
 		}
 	}
