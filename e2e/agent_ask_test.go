@@ -78,14 +78,17 @@ func TestAgentsPlansAndQuestionsAreAnsweredOnThePhone(t *testing.T) {
 	last := func() clients.Request { asked := w.model.Requests(""); return asked[len(asked)-1] }
 	wantIn(t, last().Results[0], "Milk, Ice", "a bucket")
 
-	write := clients.Use("Write", watest.Args{"file_path": planFileIn(t, last().Body), "content": "1. Buy **apples**"})
+	write := func(plan string) clients.Reply {
+		return clients.Use("Write", watest.Args{"file_path": planFileIn(t, last().Body), "content": plan})
+	}
 	propose := clients.Use("ExitPlanMode", watest.Args{})
-	w.play(write, propose, propose, clients.Say("Agreed."))
+	w.play(write("1. Buy **apples**"), propose, write("1. Buy ripe apples"), propose, clients.Say("Agreed."))
 	plan := w.Admin.WaitFor("shop has a plan")
 	wantIn(t, plan.Text, "Buy *apples*")
 	w.Admin.Send("are they ripe?", waserver.Quote(plan.ID))
 	again := w.Admin.WaitMatch("the plan again", func(m waserver.Message) bool { return m.EditOf == "" && strings.Contains(m.Text, "has a plan") })
+	wantIn(t, again.Text, "Buy ripe apples")
 	w.order("yes "+codeIn(t, again.Text), "Agreed.")
 	wantIn(t, last().Results[1], "are they ripe?")
-	wantIn(t, last().Results[2], "approved your plan")
+	wantIn(t, last().Results[3], "approved your plan")
 }

@@ -42,7 +42,7 @@ func TestUnlinkedServerAnswersAndSurvivesBadInput(t *testing.T) {
 		"chat_id is missing":             {"text": "hi"},
 		"chat_id must be of type string": {"chat_id": 15555550101, "text": "hi"},
 		"files must be of type array":    {"chat_id": "me", "files": "a.txt"},
-		`unknown field "message"`:        {"chat_id": "me", "message": "hi"},
+		`there is no argument "message"`: {"chat_id": "me", "message": "hi"},
 	} {
 		wantIn(t, wantError(t, claude, "INVALID", "reply", args), want, "reply takes: chat_id, text?, reply_to?, files?")
 	}

@@ -128,15 +128,22 @@ func TestHooksInSettingsThatClaudeIgnoresAreNotCalledInstalled(t *testing.T) {
 	w := start(t)
 	claude := installReal(t, w, clients.Claude)
 	w.MustRun("setup", "--yes")
+	runsHooks := func(settings string) bool {
+		ran := filepath.Join(t.TempDir(), "ran")
+		plant(t, w, ".claude/settings.json", strings.Replace(settings, `"Stop": [`,
+			`"Stop": [{"hooks": [{"type": "command", "command": "touch `+filepath.ToSlash(ran)+`"}]},`, 1))
+		finish(t, w.Launch(claude.Command("-p", "hello")), 0)
+		_, err := os.Stat(ran)
+		return err == nil
+	}
 	installed := strings.TrimSpace(textOf(w.Home, ".claude", "settings.json"))
+	wantEqual(t, runsHooks(installed), true)
 	for _, text := range []string{"// mine\n" + installed, strings.TrimSuffix(installed, "}") + ",}"} {
+		wantEqual(t, runsHooks(text), false)
 		settings := plant(t, w, ".claude/settings.json", text)
-		run := w.Launch(claude.Command("-p", "hello"))
-		finish(t, run, 0)
-		wantIn(t, run.Stderr(), "These settings did not load")
-		wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "Claude Code ignores this whole file")
+		wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "Claude Code ignores the hooks in this file")
 		// The test bed sets a variable that keeps claude off the network.
-		wantDiagnosis(t, w, "warning hooks: Claude Code ignores this whole file", "broken variables: NONESSENTIAL_TRAFFIC")
+		wantDiagnosis(t, w, "warning hooks: Claude Code ignores the hooks in this file", "broken variables: NONESSENTIAL_TRAFFIC")
 		wantText(t, settings, text)
 	}
 }

@@ -1,9 +1,10 @@
 package ops
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"reflect"
 	"strconv"
@@ -66,26 +67,50 @@ func (op *Op) parse(raw json.RawMessage) (args any, chatID string, err error) {
 	}
 	value := reflect.New(op.args)
 	if len(raw) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(value.Interface())
+		if err := jsonv2.Unmarshal(raw, value.Interface(), exactNames); err != nil {
+			return nil, "", invalid(op.explain(err))
+		}
 	}
-	wrong, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	for _, p := range op.Params() {
 		field := value.Elem().FieldByIndex(p.field)
-		switch {
-		case mistyped && wrong.Field == p.Name:
-			return nil, "", invalid(p.Name + " must be of type " + strings.Replace(p.Type, "array", "array of strings", 1) + ", not " + wrong.Value)
-		case err == nil && p.Required && field.IsZero():
+		if p.Required && field.IsZero() {
 			return nil, "", invalid(p.Name + " is missing or empty")
-		case p.Name == "chat_id":
+		}
+		if p.Name == "chat_id" {
 			chatID = field.String()
 		}
 	}
-	if err != nil {
-		return nil, "", invalid(strings.TrimPrefix(err.Error(), "json: "))
-	}
 	return value.Interface(), chatID, nil
+}
+
+// exactNames reads what encoding/json writes, but takes each name only once and as it
+// is spelt. Else a call could show an admin one chat_id, and act on a CHAT_ID after it.
+var exactNames = jsonv2.JoinOptions(
+	json.DefaultOptionsV1(),
+	json.ReportErrorsWithLegacySemantics(false),
+	jsonv2.MatchCaseInsensitiveNames(false),
+	jsonv2.RejectUnknownMembers(true),
+	jsontext.AllowDuplicateNames(false),
+)
+
+// explain says why arguments could not be read.
+func (op *Op) explain(err error) string {
+	if repeated, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		return repeated.JSONPointer.LastToken() + " is given twice"
+	}
+	wrong, ok := errors.AsType[*jsonv2.SemanticError](err)
+	if !ok || wrong.JSONPointer == "" {
+		return "the arguments are not a JSON object"
+	}
+	if errors.Is(err, jsonv2.ErrUnknownName) {
+		return "there is no argument " + strconv.Quote(wrong.JSONPointer.LastToken())
+	}
+	for _, p := range op.Params() {
+		if jsontext.Pointer("/" + p.Name).Contains(wrong.JSONPointer) {
+			return p.Name + " must be of type " + strings.Replace(p.Type, "array", "array of strings", 1)
+		}
+	}
+	return strings.TrimPrefix(err.Error(), "json: ")
 }
 
 // maxLimit is the most rows that one call returns. Longer reads go page by page.

@@ -81,7 +81,7 @@ func (m Machine) InstallHooks() *Change {
 func (m Machine) addToSettings(c *Change, edit func(*config.Document) error) *Change {
 	return editJSON(c, func(settings *config.Document) error {
 		if !settings.IsStrict() {
-			return &config.FileError{Path: m.settingsFile(), Cause: "Claude Code ignores this whole file, because it has a comment or a trailing comma. Remove those"}
+			return &config.FileError{Path: m.settingsFile(), Cause: "Claude Code ignores the hooks in this file, because it has a comment or a trailing comma. Remove those"}
 		}
 		return edit(settings)
 	})
