@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,12 +43,14 @@ type guard struct {
 
 // A guardedCall has the fields by which any tool names what it reads.
 type guardedCall struct {
-	Cwd   string
+	Cwd   string `json:"cwd"`
 	Tool  string `json:"tool_name"`
 	Input struct {
-		Command, Path, Pattern string
-		File                   string `json:"file_path"`
-		Notebook               string `json:"notebook_path"`
+		Command  string `json:"command"`
+		Path     string `json:"path"`
+		Pattern  string `json:"pattern"`
+		File     string `json:"file_path"`
+		Notebook string `json:"notebook_path"`
 	} `json:"tool_input"`
 }
 
@@ -60,7 +63,7 @@ func (g guard) decide(input json.RawMessage) object {
 		}
 	}
 	var call guardedCall
-	err := json.Unmarshal(input, &call)
+	err := jsonv2.Unmarshal(input, &call) // which, like the tools, takes no FILE_PATH for file_path
 	if strings.HasPrefix(call.Tool, toolName(ourServer, "")) || err == nil && !g.mayReadState(call) { // ours check their own paths
 		return object{}
 	}
@@ -72,16 +75,16 @@ func (g guard) mayReadState(call guardedCall) bool {
 	touches := func(path string) bool { return access.TouchesState(g.dir, path) }
 	reaches := func(path string) bool { return access.ReachesState(g.dir, path) }
 	switch {
-	case in.Command != "":
-		// There is no telling what a command such as grep -R reads below its folder.
-		return slices.ContainsFunc(pathsIn(in.Command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd)
+	case in.Command != "" && (slices.ContainsFunc(pathsIn(in.Command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd)):
+		return true // there is no telling what a command such as grep -R reads below its folder
 	case call.Tool == "Glob" && (filepath.IsAbs(in.Pattern) || strings.HasPrefix(in.Pattern, "~") || strings.Contains(in.Pattern, "..")):
 		return true
 	case call.Tool == "Glob" || call.Tool == "Grep":
 		return slices.ContainsFunc(interpretations(in.Path, cwd), reaches)
 	}
-	file := cmp.Or(in.File, in.Notebook, in.Path)
-	return file != "" && slices.ContainsFunc(interpretations(file, cwd), touches)
+	return slices.ContainsFunc([]string{in.File, in.Notebook, in.Path}, func(file string) bool {
+		return file != "" && slices.ContainsFunc(interpretations(file, cwd), touches)
+	})
 }
 
 // interpretations returns a path in full, both as the system reads it and as a program
