@@ -158,3 +158,19 @@ func TestADamagedArchive(t *testing.T) {
 	}
 	wantNext(t, claude, "kept by WhatsApp")
 }
+
+func TestAProcessThatKeepsDyingStopsLoggingIn(t *testing.T) {
+	const burst = 30
+	w := start(t)
+	for range burst + 5 { // clean exits use up nothing
+		stopServing(w, w.Serve())
+	}
+	before := w.Server.Stats().Logins
+	for range burst {
+		w.Serve().Kill()
+		w.WaitOffline()
+	}
+	w.Spawn("serve")
+	w.Eventually("the link to wait", func() bool { return time.Until(linkStatus(t, w).RetryAt) > time.Minute })
+	wantEqual(t, w.Server.Stats().Logins-before, burst)
+}

@@ -48,7 +48,7 @@ func newBacklog(b *buffer, h Handler) *backlog {
 // take adds m to the batch, or does as store does.
 func (b *backlog) take(ctx context.Context, m chat.Message) error {
 	if b.over.Load() || b.left.Add(-1) >= 0 {
-		go b.buffer.keys.wal.SyncAhead() // while the handler works
+		b.buffer.keys.wal.SyncAhead() // while the handler works
 		return b.store(ctx, m)
 	}
 	b.mu.Lock()

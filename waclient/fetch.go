@@ -68,7 +68,7 @@ func (c *connection) syncSettings(ctx context.Context, name appstate.WAPatchName
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	c.link.spend(failures)
+	c.link.spend(failures, 1)
 	if !needed {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (c *connection) fetchOrRepair(ctx context.Context, name appstate.WAPatchNam
 		return err
 	}
 	if arrived {
-		l.spend(whole)
+		l.spend(whole, 1)
 	}
 	if err != nil && needed {
 		err = c.forgetVersion(ctx, name, err)

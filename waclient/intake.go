@@ -237,7 +237,9 @@ func (c *connection) handOver(ctx context.Context, m chat.Message) error {
 	if err := take(ctx, m); err != nil {
 		return err
 	}
-	c.brought.Store(true)
+	if !c.brought.Swap(true) {
+		c.link.refill(loginPace)
+	}
 	c.clearFault(intakeFault)
 	return nil
 }

@@ -143,7 +143,7 @@ func (c *connection) queryGroups(ctx context.Context, ask task) error {
 	case wait > 0:
 		err = tooSoon(wait)
 	case c.ctx.Err() == nil && !errors.Is(err, context.Canceled):
-		c.link.spend(groupPace)
+		c.link.spend(groupPace, 1)
 		c.link.heedLimit(groupPace, err)
 	}
 	return err

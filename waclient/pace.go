@@ -85,9 +85,9 @@ func (l *Link) wait(under ...pace) (longest time.Duration) {
 	return longest
 }
 
-// spend counts a request that has been made.
-func (l *Link) spend(p pace) {
-	l.updateRecord(func(r *record) { r.Paces = r.Paces.after(p, 1, time.Now()) })
+// spend counts n requests that have been made, or gives back as many if n is negative.
+func (l *Link) spend(p pace, n int) {
+	l.updateRecord(func(r *record) { r.Paces = r.Paces.after(p, n, time.Now()) })
 }
 
 // take counts a request that is about to be made, or returns a tooSoon.
@@ -109,14 +109,14 @@ func (l *Link) take(under ...pace) (err error) {
 // refill gives a pace its whole burst back.
 func (l *Link) refill(p pace) {
 	if l.currentRecord().Paces.owed(p, time.Now()) > 0 {
-		l.updateRecord(func(r *record) { r.Paces = r.Paces.after(p, -2*p.burst, time.Now()) })
+		l.spend(p, -2*p.burst)
 	}
 }
 
 // heedLimit uses up a pace if err is WhatsApp saying that it is asked too often.
 func (l *Link) heedLimit(p pace, err error) {
 	if statusCode(err) == http.StatusTooManyRequests {
-		l.updateRecord(func(r *record) { r.Paces = r.Paces.after(p, p.burst, time.Now()) })
+		l.spend(p, p.burst)
 	}
 }
 

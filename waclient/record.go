@@ -52,6 +52,9 @@ func ReadStatus(dir config.Dir) chat.LinkStatus {
 	return r.status(time.Now())
 }
 
+// AwaitsHistory reports whether the phone is still handing over its past messages.
+func AwaitsHistory(dir config.Dir) bool { return readRecord(dir).Syncing }
+
 // readRecord takes a missing or damaged file for an empty one, which follow
 // then fills from device.db.
 func readRecord(dir config.Dir) record {

@@ -46,15 +46,16 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 	for l.awaitRetry(ctx) {
 		began := time.Now()
 		c := l.newConnection(ctx, h)
-		reached := c.watchLogin()
+		earlier := l.currentRecord().Paces.owed(loginPace, began)
+		counted := c.countLogin()
 		err := c.run()
 		switch {
 		case time.Since(began) > lastingConnection:
 			l.updateRecord(func(r *record) { r.Strikes = 0 })
-		case c.brought.Load() && !errors.Is(err, errStorage):
-			l.refill(loginPace)
-		case reached.Load() && ctx.Err() == nil:
-			l.spend(loginPace)
+		case c.brought.Load() && errors.Is(err, errStorage): // what it brought may come again, so it earns nothing
+			l.spend(loginPace, 1+int(earlier.Round(loginPace.every)/loginPace.every))
+		case counted.Load() && ctx.Err() != nil: // whoever ends a session has asked for the next login
+			l.spend(loginPace, -1)
 		}
 		if why, ok := errors.AsType[refusal](err); ok {
 			l.refused(ctx, why)
@@ -72,15 +73,17 @@ func (l *Link) Run(ctx context.Context, h Handler) error {
 	return l.awaitPairing(ctx)
 }
 
-// watchLogin returns a flag that is set once the handshake has come as far as the
-// login. An attempt that fails earlier has asked nothing of WhatsApp.
-func (c *connection) watchLogin() *atomic.Bool {
-	reached, payload := new(atomic.Bool), c.client.GetClientPayload
+// countLogin counts the login just before it is made, so that a process which keeps
+// dying is paced too, and sets a flag. An attempt that fails earlier has asked nothing
+// of WhatsApp.
+func (c *connection) countLogin() *atomic.Bool {
+	counted, payload := new(atomic.Bool), c.client.GetClientPayload
 	c.client.GetClientPayload = func() *waWa6.ClientPayload {
-		reached.Store(true)
+		counted.Store(true)
+		c.link.spend(loginPace, 1)
 		return payload()
 	}
-	return reached
+	return counted
 }
 
 // retryIn sets the time of the next login, and returns how long that is from now.

@@ -103,7 +103,7 @@ func (l *Link) refreshVersion(ctx context.Context, under pace) bool {
 	if err != nil && ctx.Err() != nil {
 		return false
 	}
-	l.spend(under)
+	l.spend(under, 1)
 	if err != nil {
 		l.log.Info("cannot learn the current client version", "error", redact(err))
 		return false

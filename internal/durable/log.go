@@ -17,6 +17,7 @@ type Log struct {
 
 	committing sync.Mutex
 	syncing    sync.Mutex // those who queue here share the next sync
+	ahead      sync.WaitGroup
 	file       *os.File
 }
 
@@ -60,6 +61,7 @@ func (l *Log) Close() (synced bool) {
 	if l == nil {
 		return true
 	}
+	l.ahead.Wait()
 	commits := l.begun.Load()
 	l.sync(commits)
 	l.syncing.Lock()
@@ -68,9 +70,10 @@ func (l *Log) Close() (synced bool) {
 	return l.has(commits)
 }
 
-// SyncAhead does now what the next Gate.Sync would have to, for a caller with a core to spare.
+// SyncAhead begins, on another core, what the next Gate.Sync would have to do.
+// Close waits for it.
 func (l *Log) SyncAhead() {
 	if l != nil {
-		l.sync(l.begun.Load())
+		l.ahead.Go(func() { l.sync(l.begun.Load()) })
 	}
 }
