@@ -23,6 +23,7 @@ func reply(t watest.TB) {
 func timeReplies(t watest.TB, w *watest.World) (took []time.Duration) {
 	claude := listening(t, w)
 	defer claude.Close()
+	time.Sleep(settling) // an access.json that has just been written is read again for each decision
 	for range replies {
 		time.Sleep(pause)
 		took = append(took, timed(func() {

@@ -107,6 +107,11 @@ func MayBeAnyonesSubject(tx *store.Tx, policy *access.Policy, in store.Peer) (bo
 	if !in.Address.IsGroup() || !policy.MayWrite(in.Address).Allowed {
 		return in.Address.IsGroup(), nil
 	}
+	return hasOthers(tx, policy, in)
+}
+
+// hasOthers reports whether anyone but admins may be in a chat.
+func hasOthers(tx *store.Tx, policy *access.Policy, in store.Peer) (bool, error) {
 	people, err := outbox.People(tx, in)
 	return !policy.OnlyAdmins(people), err
 }
@@ -164,8 +169,7 @@ func mayBeGuestAnswer(tx *store.Tx, policy *access.Policy, m store.Message) (boo
 	if send, found, err := tx.Send(m.ID); found || err != nil || !policy.MayWrite(m.Chat).Allowed {
 		return send.Purpose == store.GuestAnswer, err
 	}
-	people, err := outbox.People(tx, store.Peer{Key: m.ChatKey, Address: m.Chat})
-	return !policy.OnlyAdmins(people), err
+	return hasOthers(tx, policy, store.Peer{Key: m.ChatKey, Address: m.Chat})
 }
 
 // Reveal must come before a client is shown messages. It notes any guest among their

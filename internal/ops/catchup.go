@@ -61,7 +61,7 @@ var CatchUp = define(Op{
 	default:
 		heading = what + ": no stored messages."
 	}
-	heading = strings.TrimSpace(heading + c.scopeLimit() + c.linkLimit())
+	heading = strings.TrimSpace(heading + c.limits() + c.linkLimit())
 	return Text(strings.Join(slices.Insert(lines, 0, heading), "\n")), err
 })
 

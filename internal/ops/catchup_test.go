@@ -161,6 +161,20 @@ func TestAnEmptyResultSaysWhatItLeftOut(t *testing.T) {
 	}
 }
 
+func TestEveryReadingSaysWhileHistoryIsArriving(t *testing.T) {
+	s := newInbox(t)
+	s.hear(guest, guest, morning, "coffee")
+	readings := map[*Op]string{CatchUp.Op: "", ListChats.Op: "", Search.Op: `{"query": "tea"}`, Fetch.Op: fmt.Sprintf(`{"chat_id": %q}`, guest.JID)}
+	for _, syncing := range []bool{true, false} {
+		s.ok(os.WriteFile(s.env.Dir.Join("link.json"), fmt.Appendf(nil, `{"syncing": %v}`, syncing), 0o600))
+		for op, args := range readings {
+			if got := s.shows(op, args); strings.Contains(got, "History is still arriving") != syncing {
+				t.Errorf("with syncing %v, %s says: %s", syncing, op.Name, got)
+			}
+		}
+	}
+}
+
 func TestAChatThatIsKeptInPartSaysSo(t *testing.T) {
 	s := newScene(t)
 	s.ok(os.WriteFile(s.env.Dir.Access(), fmt.Appendf(nil, `{"allowFrom": [%q], "readChats": [%q], "selfChat": true, "requireMention": true}`, guest.JID, readable.JID), 0o600))

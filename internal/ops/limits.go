@@ -1,11 +1,17 @@
 package ops
 
-import (
-	"whatsapp-channel/internal/chat"
-)
+import "whatsapp-channel/waclient"
 
 // These sentences keep a result that covers only part of the phone from passing for
 // all of it. Each is empty or starts with a space.
+
+// limits says what a reading of the archive leaves out.
+func (c *call) limits() string {
+	if waclient.AwaitsHistory(c.Dir) {
+		return c.scopeLimit() + " History is still arriving, so messages may be missing."
+	}
+	return c.scopeLimit()
+}
 
 // scopeLimit says what access.json keeps out of a result, for one chat or across chats.
 func (c *call) scopeLimit() string {
@@ -20,15 +26,8 @@ func (c *call) scopeLimit() string {
 
 // linkLimit says that the archive may be behind the phone.
 func (c *call) linkLimit() string {
-	state := chat.Disconnected
-	if c.Link != nil {
-		state = c.Link.Status().State
-	}
-	switch state {
-	case chat.Ready:
+	if c.Link != nil && c.Link.Status().Ready {
 		return ""
-	case chat.Syncing:
-		return " History is still arriving, so messages may be missing."
 	}
 	return " WhatsApp is not connected, so the latest messages may be missing. See get_status."
 }

@@ -68,7 +68,7 @@ var ListChats = define(Op{
 		}
 		return peers, c.revealNames(tx, store.Peer{}, shown)
 	})
-	list = Chats{Chats: []Chat{}, More: len(peers) > a.Limit, Limits: c.scopeLimit()}
+	list = Chats{Chats: []Chat{}, More: len(peers) > a.Limit, Limits: c.limits()}
 	for i, p := range peers[:min(len(peers), a.Limit)] {
 		list.Chats = append(list.Chats, Chat{
 			ID: p.Address.JID, Name: p.Label(), Unread: p.Unread, TS: p.LastAt.Unix(), Shown: nameOf(p), cursor: cursor(p.LastRow()),

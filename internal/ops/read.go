@@ -61,7 +61,7 @@ var Fetch = define(Op{
 })
 
 func (c *call) page(tx *store.Tx, a FetchArgs) (page Page, err error) {
-	page = Page{Chat: c.chat.Label(), ID: c.chat.Address.JID, Messages: []Message{}, limits: c.scopeLimit(), forward: a.After != "" && a.Before == ""}
+	page = Page{Chat: c.chat.Label(), ID: c.chat.Address.JID, Messages: []Message{}, limits: c.limits(), forward: a.After != "" && a.Before == ""}
 	if err := c.revealNames(tx, store.Peer{}, []store.Peer{c.chat}); err != nil {
 		return page, err
 	}
@@ -203,7 +203,7 @@ var Search = define(Op{
 		return Found{}, err
 	}
 	return c.view(func(tx *store.Tx) (found Found, err error) {
-		found = Found{Messages: []Message{}, Limits: c.scopeLimit()}
+		found = Found{Messages: []Message{}, Limits: c.limits()}
 		query := store.Query{Text: a.Query, Kind: chat.Kind(a.Kind), Scope: c.scope, Chat: c.chat.Key}
 		if a.Limit, err = checkLimit(a.Limit, usualRows); err != nil {
 			return found, err
