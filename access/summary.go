@@ -134,6 +134,13 @@ func (s Summary) InWords() string {
 		cmp.Or(strings.Join(admins, ", "), "nobody"), cmp.Or(strings.Join(guests, ", "), "nobody"), others)
 }
 
+// MayHaveGuests reports whether anyone but admins may be able to write to Claude.
+func (p *Policy) MayHaveGuests() bool {
+	return p.rules.anyone || slices.ContainsFunc(slices.Collect(maps.Keys(p.writable.JIDs)), func(j chat.JID) bool {
+		return !p.IsAdminChat(chat.AddressOf(j))
+	})
+}
+
 // Tips names the closed defaults that this file's owner will meet, each with the
 // step that opens it.
 func (p *Policy) Tips() (tips []string) {

@@ -183,7 +183,7 @@ func TestSetupOffersTheAgent(t *testing.T) {
 		t.Skip("it needs systemd's folder")
 	}
 	w := startAgentWorld(t, clients.Claude)
-	w.SetConfig(`{"agent": {"model": "haiku"}}`)
+	w.SetConfig("\ufeff" + `{"agent": {"model": "haiku", /* it is quick */},}`)
 	plantScript(t, w.World, "systemctl", "echo active")
 	plantScript(t, w.World, "loginctl", "true")
 	wantIn(t, w.MustRun("setup", "--yes", "--client", "cursor"), "service install --agent claude")
@@ -197,7 +197,8 @@ func TestSetupOffersTheAgent(t *testing.T) {
 	setup.answer("folder does it begin in", "~")
 	setup.answer("home folder", "~/shop")
 	wantIn(t, finish(t, setup.Process, 0), "The agent runs in "+w.shop)
-	wantIn(t, textOf(w.Dir.Config()), "haiku", w.shop)
+	wantIn(t, textOf(w.Dir.Config()), "haiku", "it is quick", w.shop)
 	unit := parsed[struct{ File string }](t, w.MustRun("service", "status", "--json"))
 	wantIn(t, textOf(unit.File), "--agent", "claude")
+	wantIn(t, w.MustRun("service", "install", "--agent", "claude"), "The agent begins in "+w.shop, "agent.root")
 }

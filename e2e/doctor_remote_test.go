@@ -16,6 +16,7 @@ func TestDoctorGoesThroughTheTunnel(t *testing.T) {
 	w := start(t)
 	plantScript(t, w, "claude", "echo '2.1.358 (Claude Code)'")
 	registerByHand(t, w, w.Command().Path, "")
+	w.MustRun("setup", "--yes")
 	wantDiagnosis(t, w, "ok remote access: off")
 	p := servePublic(t, w)
 	p.signIn("Claude", p.code("/connect"))

@@ -91,7 +91,7 @@ func TestDoctorFindsEachBrokenHop(t *testing.T) {
 	}
 	wantDiagnosis(t, w, "broken state folder: chmod", "broken access.json: line 3", "broken registration: which is missing",
 		"broken variables: DISABLE_TELEMETRY (in "+settings, "broken Claude's log: not currently available",
-		"broken speech engine: no-such-engine", "broken agent: no-such-agent", "warning hooks: missing", "warning tools: setup")
+		"broken speech engine: no-such-engine", "broken agent: no-such-agent", "broken hooks: a guest's words", "warning tools: setup")
 
 	logged("2027-01-03", "registered")
 	w.SetAccess(`{"selfChat": false, "allowFrm": []}`)

@@ -62,7 +62,7 @@ func installRelease(t *testing.T, w *watest.World) *publisher {
 	t.Cleanup(server.Close)
 	p.address = fmt.Sprintf("http://127.0.0.1:%05d/latest", server.Listener.Addr().(*net.TCPAddr).Port)
 	p.must(os.Mkdir(filepath.Dir(p.program), 0o755))
-	p.must(os.WriteFile(p.program, p.binary(stampedVersion), 0o750))
+	p.must(watest.WriteProgram(p.program, string(p.binary(stampedVersion))))
 	w.Use(p.program)
 	return p
 }
@@ -218,4 +218,17 @@ func TestUpgradeOnAYesFromThePhone(t *testing.T) {
 	wantEqual(t, running, "v70.70.4")
 	w.Admin.Send("/status")
 	w.Admin.WaitFor("WhatsApp: connected")
+}
+
+func TestSetupFromAnOldDownloadIsNoDowngrade(t *testing.T) {
+	w := start(t)
+	p := installRelease(t, w)
+	installed, download := plant(t, w, ".local/bin/whatsapp-channel", ""), filepath.Join(w.Temp, "whatsapp-channel")
+	p.must(os.Remove(installed))
+	p.must(watest.WriteProgram(installed, string(p.binary("v70.70.2"))))
+	p.must(os.Rename(p.program, download))
+	w.Use(download)
+	wantIn(t, finish(t, w.Spawn("setup", "--yes", "--client", "cursor"), 1), "newer (v70.70.2)")
+	w.Use(installed)
+	wantIn(t, w.MustRun("version"), "v70.70.2")
 }

@@ -66,7 +66,7 @@ func plant(t *testing.T, w *watest.World, name, text string) string {
 // plantScript puts a shell script on the PATH in another program's place.
 func plantScript(t *testing.T, w *watest.World, name, script string) {
 	t.Helper()
-	if err := os.WriteFile(filepath.Join(w.Bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+	if err := watest.WriteProgram(filepath.Join(w.Bin, name), "#!/bin/sh\n"+script+"\n"); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -143,7 +143,7 @@ func TestHooksInSettingsThatClaudeIgnoresAreNotCalledInstalled(t *testing.T) {
 		settings := plant(t, w, ".claude/settings.json", text)
 		wantIn(t, finish(t, w.Spawn("setup", "--yes"), 1), "Claude Code ignores the hooks in this file")
 		// The test bed sets a variable that keeps claude off the network.
-		wantDiagnosis(t, w, "warning hooks: Claude Code ignores the hooks in this file", "broken variables: NONESSENTIAL_TRAFFIC")
+		wantDiagnosis(t, w, "broken hooks: Claude Code ignores the hooks in this file", "broken variables: NONESSENTIAL_TRAFFIC")
 		wantText(t, settings, text)
 	}
 }
@@ -194,7 +194,8 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 	wantIn(t, finish(t, w.Launch(realClaude.Command("mcp", "list")), 0), ".local/bin/whatsapp-channel --state-dir "+string(w.Dir)+" - ✔ Connected")
 
 	// The hook, run as Claude Code runs it, reaches the session in that folder.
-	w.Session(t, watest.WithArgs("--state-dir", string(w.Dir)), watest.SessionID("s1")).Call("get_status", nil)
+	session := w.Session(t, watest.WithArgs("--state-dir", string(w.Dir)), watest.SessionID("s1"))
+	session.Call("get_status", nil)
 	settings := parsed[struct {
 		Hooks map[string][]struct {
 			Hooks []struct {
@@ -209,10 +210,14 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 	finish(t, w.Launch(hook), 0)
 	wantIn(t, w.MustRun("status", "--json", "--state-dir", string(w.Dir)), `"hooked":true`)
 
-	w.MustRun("uninstall", "--yes", "--state-dir", string(w.Dir))
+	session.Close()
+	plant(t, w, ".mcp.json", `{"mcpServers": {"db": {"command": "db"}, "whatsapp": {"command": "whatsapp-channel"}}}`)
+	w.MustRun("uninstall", "--yes", "--delete-data", "--state-dir", string(w.Dir))
 	wantGone(t, w.Home, ".local", "bin", "whatsapp-channel")
 	wantNotIn(t, textOf(w.Home, ".claude", "settings.json"), "whatsapp")
+	wantText(t, project, `{"mcpServers": {"db": {"command": "db"}}}`)
 	wantText(t, keys, "{}")
+	wantIn(t, textOf(w.Dir.Join("replaced-entries.jsonl")), "server.cjs", "hunter2")
 }
 
 func TestSetupForOtherClients(t *testing.T) {

@@ -97,6 +97,9 @@ func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {
 	if err != nil {
 		return "", err
 	}
+	if _, err := a.node.EraseFromEarlierArchives(id); err != nil {
+		return "", err
+	}
 	erased, err := agent.Erase(ctx, a.dir, string(id))
 	if erased != "" {
 		said += " " + agentErased
@@ -104,10 +107,17 @@ func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {
 	return said, err
 }
 
-// eraseLeftovers erases what the agent keeps of a chat that has neither rights nor
-// messages. If it keeps nothing, the error is notFound.
+// eraseLeftovers erases what the agent and earlier accounts keep of a chat that has neither
+// rights nor messages now. If they keep nothing, the error is notFound.
 func (a *app) eraseLeftovers(ctx context.Context, who string, notFound error) error {
 	erased, err := agent.Erase(ctx, a.dir, who)
+	said := agentErased
+	if id, notID := chat.ParseJID(who); notID == nil && err == nil {
+		var had bool
+		if had, err = a.node.EraseFromEarlierArchives(id); had {
+			erased, said = id, "All that was kept of the chat under an earlier account is erased."
+		}
+	}
 	switch {
 	case err != nil:
 		return err
@@ -116,5 +126,5 @@ func (a *app) eraseLeftovers(ctx context.Context, who string, notFound error) er
 	case a.json:
 		return a.print(ops.Changed{OK: true, ID: erased}, nil)
 	}
-	return a.print(ops.Text(agentErased), nil)
+	return a.print(ops.Text(said), nil)
 }

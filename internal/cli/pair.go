@@ -59,13 +59,17 @@ func (a *app) pair() *cobra.Command {
 
 func (a *app) askAboutReading(ctx context.Context) error {
 	gate := access.Open(a.dir)
-	if gate.Policy().Exists() || !isTerminal(os.Stdin) {
-		return gate.Policy().Problem() // a broken file would let history pass unstored
+	policy := gate.Policy()
+	now := policy.Summary()
+	isOpen := !now.Exists || now.ReadAll && relinks(waclient.ReadStatus(a.dir))
+	if !isOpen || !isTerminal(os.Stdin) || policy.Problem() != nil {
+		return policy.Problem() // a broken file would let history pass unstored
 	}
-	if yes, err := confirm(ctx, readQuestion, false); !yes {
+	read, err := confirm(ctx, readQuestion, now.ReadAll)
+	if read == now.ReadAll || err != nil {
 		return err
 	}
-	return gate.Edit(func(f *access.File) error { f.SetReadAll(true); return nil })
+	return gate.Edit(func(f *access.File) error { f.SetReadAll(read); return nil })
 }
 
 // link states the risk, runs before, pairs, and waits for the first login. It

@@ -57,7 +57,7 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	addBuiltIns(root)
 	cmd, err := root.ExecuteContextC(ctx)
-	if a.node == nil && err != nil { // it never got as far as running
+	if _, explained := errors.AsType[*chat.Error](err); a.node == nil && err != nil && !explained { // it never got as far as running
 		err = chat.Invalid.Errorf("%v. See: %s --help", err, cmd.CommandPath())
 	}
 	if err != nil && ctx.Err() != nil {

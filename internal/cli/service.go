@@ -79,11 +79,12 @@ func (a *app) installService() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.checkServe(ctx, agentName, address, publicURL); err != nil {
+		root, err := a.checkServe(ctx, agentName, address, publicURL)
+		if err != nil {
 			return err
 		}
 		folder, err := os.Getwd()
-		if err := cmp.Or(err, settle(machine)); err != nil {
+		if err := cmp.Or(err, settle(ctx, machine)); err != nil {
 			return err
 		}
 		var flags []string
@@ -95,7 +96,10 @@ func (a *app) installService() *cobra.Command {
 		if err := machine.InstallService(ctx, s, folder, flags...); err != nil {
 			return err
 		}
-		said := fmt.Sprintf("Installed %s and started it, in %s.\n%s", s.File(), folder, s.Advice())
+		said := fmt.Sprintf("Installed %s and started it.\n%s", s.File(), s.Advice())
+		if root != "" {
+			said += "\nThe agent begins in " + root + ". To change that, set agent.root in " + a.dir.Config()
+		}
 		if agentName == "" {
 			said += "\nIt stays connected to WhatsApp and sends reminders. To have it answer too, install it again with --agent claude or --agent codex."
 		} else if os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("OPENAI_API_KEY") != "" {
@@ -112,18 +116,19 @@ func (a *app) installService() *cobra.Command {
 	return cmd
 }
 
-// checkServe finds now what would make the service fail at each start.
-func (a *app) checkServe(ctx context.Context, agentName, address, publicURL string) error {
-	_, err := issuerOf(publicURL, address)
+// checkServe finds now what would make the service fail at each start. It returns
+// the agent's first folder, if there is an agent.
+func (a *app) checkServe(ctx context.Context, agentName, address, publicURL string) (root string, err error) {
+	_, err = issuerOf(publicURL, address)
 	if err == nil && address != "" {
 		_, err = channel.Address(address)
 	}
 	if err != nil || agentName == "" {
-		return err
+		return "", err
 	}
 	backend, err := agent.Find(ctx, a.dir, agentName)
-	if err == nil {
-		_, err = backend.Root()
+	if err != nil {
+		return "", err
 	}
-	return err
+	return backend.Root()
 }

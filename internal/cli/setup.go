@@ -80,7 +80,7 @@ func (w *wizard) run(ctx context.Context) error {
 		return err
 	}
 	if w.printOnly {
-		return w.printEntries()
+		return w.printEntries(ctx)
 	}
 	if w.past.Node && !w.past.Registered {
 		say(stricter + "\n")
@@ -94,7 +94,7 @@ func (w *wizard) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := settle(w.machine); err != nil {
+	if err := settle(ctx, w.machine); err != nil {
 		return err
 	}
 	admins, err := w.settleRights()
@@ -146,9 +146,11 @@ func (w *wizard) findMachine(ctx context.Context) (err error) {
 	return w.findMachine(ctx)
 }
 
-func (w *wizard) printEntries() error {
-	if err := settle(w.machine); err != nil {
-		return err
+func (w *wizard) printEntries(ctx context.Context) error {
+	if !w.machine.IsInstalled() { // or the entry would lead nowhere
+		if err := settle(ctx, w.machine); err != nil {
+			return err
+		}
 	}
 	for _, name := range w.clients {
 		file, entry := w.machine.Entry(name)
@@ -159,8 +161,8 @@ func (w *wizard) printEntries() error {
 }
 
 // settle puts the program where entries will look for it.
-func settle(m setup.Machine) error {
-	copied, err := m.Settle()
+func settle(ctx context.Context, m setup.Machine) error {
+	copied, err := m.Settle(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot copy this program to %s: %w", m.Program, err)
 	}

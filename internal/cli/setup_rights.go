@@ -47,9 +47,12 @@ func (w *wizard) decideRights(ctx context.Context) error {
 		return chat.Invalid.Errorf("--number is own or second, not %q", a.number)
 	}
 	if w.asks() {
-		if err := w.interview(ctx, now, link.Linked); err != nil {
+		if err := w.interview(ctx, now, link); err != nil {
 			return err
 		}
+	} else if relinks(link) && a.number == ownNumber && !now.SelfChat && now.ReadAll && !a.readGiven {
+		return chat.Invalid.Errorf("Claude could read all chats of the last number. " +
+			"For your own, add --read-chats=false to keep them private, or --read-chats")
 	}
 	admins, badAdmin := people(a.admins)
 	guests, badGuest := people(a.guests)
@@ -80,7 +83,7 @@ func (w *wizard) decideRights(ctx context.Context) error {
 }
 
 // interview asks for the answers that neither a flag nor the file has given.
-func (w *wizard) interview(ctx context.Context, now access.Summary, linked bool) (err error) {
+func (w *wizard) interview(ctx context.Context, now access.Summary, link chat.LinkStatus) (err error) {
 	a := &w.answers
 	first := !now.Exists || !w.past.Registered && len(now.AllowFrom)+len(now.Admins) == 0
 	if a.number == "" && (first || !now.SelfChat && len(now.Admins)+len(a.admins) == 0) {
@@ -98,12 +101,16 @@ func (w *wizard) interview(ctx context.Context, now access.Summary, linked bool)
 	if err == nil && first && len(a.guests) == 0 {
 		a.guests, err = askForPeople(ctx, guestQuestion, 0)
 	}
-	if err == nil && !linked && !a.readGiven && !now.ReadAll {
-		a.read, err = confirm(ctx, "\n"+readQuestion, false)
-		a.readGiven = a.read
+	if err == nil && !link.Linked && !a.readGiven && (!now.ReadAll || relinks(link)) {
+		a.read, err = confirm(ctx, "\n"+readQuestion, now.ReadAll && a.number == "")
+		a.readGiven = a.read != now.ReadAll
 	}
 	return err
 }
+
+// relinks reports whether a scan is to come after an earlier one. It may be of another
+// account, which leave to read all chats was not meant for.
+func relinks(link chat.LinkStatus) bool { return !link.Linked && !link.Account.IsZero() }
 
 func askForPeople(ctx context.Context, question string, least int) (numbers []string, _ error) {
 	err := askUntil(ctx, "\n"+question, func(answer string) error {

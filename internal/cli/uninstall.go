@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whatsapp-channel/internal/chat"
+	"whatsapp-channel/internal/holder"
 	"whatsapp-channel/internal/ops"
 	"whatsapp-channel/internal/setup"
 	"whatsapp-channel/waclient"
@@ -78,14 +80,18 @@ func howToDelete(machine setup.Machine) string {
 }
 
 func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
-	if status, err := a.client.CallIfHeld(ctx, ops.GetStatus, ops.None{}); err == nil {
+	switch status, err := a.client.CallIfHeld(ctx, ops.GetStatus, ops.None{}); {
+	case err == nil:
 		return chat.Unavailable.Errorf("no data was deleted, because process %d is using it. Close that session, and run this again", status.Holder)
+	case !errors.Is(err, holder.ErrNobody):
+		return chat.Unavailable.Errorf("no data was deleted, because it may be in use: %s", chat.AsError(err).Message)
 	}
+	done := "The account is unlinked, and its data is deleted."
 	if waclient.ReadStatus(a.dir).Linked {
 		if _, err := a.client.Call(ctx, ops.Unlink, ops.None{}); ctx.Err() != nil {
 			return err
 		} else if err != nil {
-			say("WhatsApp could not be told. On the phone, remove this device under Linked devices.")
+			done = "The data is deleted, but WhatsApp could not be told. On the phone, remove this device under Linked devices."
 		}
 	}
 	if err := a.reopen(); err != nil { // which closes the databases
@@ -95,7 +101,7 @@ func (a *app) deleteData(ctx context.Context, machine setup.Machine) error {
 	if err != nil {
 		return fmt.Errorf("some data is still there: %w", err)
 	}
-	say("\nThe account is unlinked, and its data is deleted.")
+	say("\n" + done)
 	if len(left) > 0 {
 		say(harmless(fmt.Sprintf("%s stays, for what is not this program's: %s", a.dir, strings.Join(left, ", "))))
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/gofrs/flock"
 
@@ -11,6 +12,7 @@ import (
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/media"
 	"whatsapp-channel/store"
+	"whatsapp-channel/waclient"
 )
 
 // smallestArchive is one page of the smallest size. SQLite may take a shorter file
@@ -53,4 +55,35 @@ func openFile(dir config.Dir, path string) (*store.Store, error) {
 	}
 	db.RemoveFilesBy(func(name string) { media.Remove(dir, name) })
 	return db, nil
+}
+
+// EraseFromEarlierArchives erases a chat from the archives of accounts that were linked
+// before the present one, which nothing else opens. It reports whether any had messages of it.
+func (n *Node) EraseFromEarlierArchives(id chat.JID) (erased bool, _ error) {
+	present := n.dir.Archive(waclient.ReadStatus(n.dir).Account.JID.User())
+	names, err := fs.Glob(os.DirFS(string(n.dir)), filepath.Base(n.dir.Archive("*")))
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		if n.dir.Join(name) == present {
+			continue
+		}
+		db, err := openFile(n.dir, n.dir.Join(name))
+		if err != nil {
+			return erased, err
+		}
+		err = db.Update(func(tx *store.Tx) error {
+			in, found, err := tx.Find(id)
+			if !found {
+				return err
+			}
+			erased = erased || in.LastRow() != 0
+			return tx.Erase(in.Key)
+		})
+		if err := errors.Join(err, db.Close()); err != nil {
+			return erased, err
+		}
+	}
+	return erased, nil
 }

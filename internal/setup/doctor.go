@@ -144,11 +144,15 @@ func (d *doctor) checkFolder() {
 	}
 }
 
-func (d *doctor) checkAccess() {
-	const check = "access.json"
+func (d *doctor) policy() *access.Policy {
 	gate := access.Open(d.Dir)
 	gate.SetAccount(d.status.Account)
-	policy := gate.Policy()
+	return gate.Policy()
+}
+
+func (d *doctor) checkAccess() {
+	const check = "access.json"
+	policy := d.policy()
 	rights := policy.Summary()
 	switch {
 	case rights.Problem != "":

@@ -80,13 +80,17 @@ func (d *doctor) checkClaudeSettings(registered *entry) {
 	if d.owns(registered) && exists(registered.Command) { // the doctor may be another copy
 		installed.Program = registered.Command
 	}
+	level, without := Warning, ". Without them there is no progress on the phone and no /stop"
+	if d.policy().MayHaveGuests() {
+		level, without = Broken, ". Without them a guest's words can have Claude use its tools unasked"
+	}
 	switch c := installed.InstallHooks(); {
 	case c != nil && c.Obstacle != nil:
-		d.add(Warning, "hooks", c.Obstacle.Error(), "Correct the file. "+fix)
+		d.add(level, "hooks", c.Obstacle.Error()+without, "Correct the file. "+fix)
 	case c != nil:
-		d.add(Warning, "hooks", "missing or out of date, so there is no progress on the phone and no /stop", fix)
+		d.add(level, "hooks", "missing or out of date"+without, fix)
 	case settings.HooksOff:
-		d.add(Warning, "hooks", "turned off", "Remove disableAllHooks from "+d.settingsFile())
+		d.add(level, "hooks", "turned off"+without, "Remove disableAllHooks from "+d.settingsFile())
 	default:
 		d.ok("hooks", "installed")
 	}

@@ -3,12 +3,14 @@ package setup
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"whatsapp-channel/internal/config"
+	"whatsapp-channel/internal/upgrade"
 )
 
 // copyNote is in the state folder while there is a copy of the program that
@@ -55,11 +57,18 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
+// IsInstalled reports whether some version of the program is at m.Program.
+func (m Machine) IsInstalled() bool { return exists(m.Program) }
+
 // Settle makes sure that this program is at m.Program, and reports whether it
-// had to copy it there.
-func (m Machine) Settle() (copied bool, err error) {
+// had to copy it there. It replaces no later version, whose archive this one may not open.
+func (m Machine) Settle(ctx context.Context) (copied bool, err error) {
 	if sameFile(m.Program, m.running) {
 		return false, nil
+	}
+	replaces := m.IsInstalled()
+	if installed, _ := upgrade.VersionOf(ctx, m.Program); upgrade.IsNewer(installed, upgrade.Version) { // what does not start has none
+		return false, fmt.Errorf("the one there is newer (%s). Run that instead", installed)
 	}
 	program, err := os.ReadFile(m.running)
 	if err != nil {
@@ -71,7 +80,10 @@ func (m Machine) Settle() (copied bool, err error) {
 	if err := config.WriteFile(m.Program, program); err != nil {
 		return false, err
 	}
-	return true, cmp.Or(os.Chmod(m.Program, 0o755), config.WriteFile(m.Dir.Join(copyNote), nil))
+	if err := os.Chmod(m.Program, 0o755); err != nil || replaces {
+		return true, err
+	}
+	return true, config.WriteFile(m.Dir.Join(copyNote), nil)
 }
 
 // RemoveCopy returns the change that deletes the copy that Settle made, or nil.

@@ -72,6 +72,7 @@ func (m Machine) InstallHooks() *Change {
 		File: m.settingsFile(), ByHand: "Merge this into the file:\n" + sample(edit),
 		Lines: []string{
 			"Add a hook, which brings Claude's questions, progress and results to the phone, and makes /stop work.",
+			"It also has Claude ask you before it acts on a guest's words.",
 			"At each step of its work, Claude Code will run: " + shellLine(m.command("hook")...),
 		},
 	}, edit)

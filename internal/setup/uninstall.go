@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,10 +13,20 @@ import (
 // them touches the state folder's data, or the program: see RemoveCopy.
 func (m Machine) Uninstall(ctx context.Context) []*Change {
 	changes := []*Change{m.RemoveService()}
-	if user, _, err := m.registrations(); m.owns(user) || err != nil {
+	user, narrower, err := m.registrations()
+	if m.owns(user) || err != nil {
 		c := m.dropFromClaude(registration{user, "user", m.Home, m.claudeFile()})
 		c.Obstacle = errors.Join(err, c.Obstacle)
 		changes = append(changes, c)
+	}
+	for _, r := range narrower {
+		if !m.owns(r.entry) {
+			continue
+		}
+		if c := m.dropFromClaude(r); c != nil {
+			c.Lines = []string{fmt.Sprintf("Remove the MCP server %q for %s", serverName, r.folder)}
+			changes = append(changes, c)
+		}
 	}
 	changes = append(changes, m.clearSettings())
 	for _, name := range Clients()[1:] {
@@ -67,7 +78,7 @@ func isOurs(name string) bool {
 		"access.json", "access.json.lock", "access.last-valid*", "config.json", "link.json", "device.db*", "device.lock", "archive-*.db*",
 		"archive.lock", "grants.json", "grants.json.lock", "upgrade.json", "login.json", "login.lock", "check.json", "check-report.txt",
 		"channel.log*", "qr.png", "pair.lock", "holder.sock", "holder.lock", "http-token*", "inbox", "spool", "history", "agent", "agent.lock",
-		"agent-erase", "agent-servers.json", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote, replacedFile,
+		"agent-erase", "agent-servers.json", "unheard-turn", "conversations", "access.pins", "access.pins.lock", serviceLog, copyNote,
 	}, func(pattern string) bool {
 		whole, _ := filepath.Match(pattern, name) // the patterns are well formed
 		unfinished, _ := filepath.Match("."+pattern+".[0-9]*", name)

@@ -39,7 +39,7 @@ func TestDeleteDataKnowsEveryNameInTheSource(t *testing.T) {
 		t.Fatalf("the search has found only %v", names)
 	}
 	for name := range names {
-		if isOurs(name) == (name == "auth") { // that one is a Node server's
+		if isOurs(name) == (name == "auth" || name == replacedFile) { // those are a Node server's
 			t.Errorf("isOurs(%q) is %v", name, isOurs(name))
 		}
 	}

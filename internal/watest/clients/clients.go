@@ -20,7 +20,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -142,7 +141,7 @@ func Install(t watest.TB, w *watest.World, model *Model, kind Kind) Client {
 	t.Helper()
 	c := Client{filepath.Join(w.Bin, string(kind)), w}
 	script := fmt.Sprintf(launcher, "127.0.0.1", strings.ReplaceAll(kind.Path(t), "'", `'\''`))
-	err := writeProgram(c.Path, script)
+	err := watest.WriteProgram(c.Path, script)
 	if kind == Claude {
 		w.Setenv("ANTHROPIC_BASE_URL", model.URL)
 		w.Setenv("ANTHROPIC_API_KEY", apiKey)
@@ -167,12 +166,4 @@ func (c Client) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(c.Path, args...)
 	cmd.Dir, cmd.Env = c.w.Home, c.w.Env()
 	return cmd
-}
-
-// writeProgram keeps other tests from forking while the file is open: their
-// child would hold it, and running it would fail as "text file busy".
-func writeProgram(path, script string) error {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return os.WriteFile(path, []byte(script), 0o700)
 }

@@ -1,0 +1,81 @@
+//go:build unix
+
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"whatsapp-channel/internal/watest"
+)
+
+func TestLeaveToReadDoesNotPassToTheNextNumberUnasked(t *testing.T) {
+	const rights = `{"selfChat": false, "admins": ["+` + watest.AdminNumber + `"], "readChats": "all"}`
+	for _, command := range [][]string{{"setup", "--number", "own", "--client", "cursor"}, {"pair"}} {
+		t.Run(command[0], func(t *testing.T) {
+			w := start(t, watest.Access(rights))
+			w.MustRun("unlink")
+			wantIn(t, finish(t, w.Spawn("setup", "--number", "own", "--yes"), 1), "--read-chats=false")
+			wantText(t, w.Dir.Access(), rights)
+
+			again := atConsole(t, w, w.Command(append(command, "--no-open")...))
+			again.answer("May Claude read", map[string]string{"setup": "", "pair": "n"}[command[0]])
+			again.WaitFor("█")
+			wantNotIn(t, textOf(w.Dir.Access()), `"all"`)
+		})
+	}
+}
+
+func TestErasingReachesAnEarlierAccountsArchive(t *testing.T) {
+	w := start(t, watest.Access(`{"readChats": "all", "allowFrom": ["+`+watest.GuestNumber+`"], "admins": []}`))
+	serve := w.Serve()
+	w.Guest.Send("my quince recipe")
+	w.Stranger.Send("my medlar recipe")
+	w.WaitAcked()
+	stopServing(w, serve)
+	w.MustRun("unlink")
+	pair := w.Spawn("pair", "--no-open")
+	scanWith(t, w, w.Admin)
+	finish(t, pair, 0)
+
+	earlier := w.Dir.Archive(watest.OwnerNumber)
+	for who, word := range map[string]string{watest.GuestNumber: "quince", watest.StrangerNumber: "medlar"} {
+		wantEqual(t, strings.Contains(textOf(earlier), word), true)
+		wantIn(t, w.MustRun("access", "remove", "+"+who, "--erase"), "erased")
+		wantEqual(t, strings.Contains(textOf(earlier)+textOf(earlier+"-wal"), word), false)
+	}
+}
+
+func TestNoDataIsDeletedUnderASuspendedHolder(t *testing.T) {
+	w := start(t)
+	serve := w.Serve()
+	serve.Signal(syscall.SIGSTOP)
+	wantIn(t, finish(t, w.Spawn("uninstall", "--delete-data"), 1), "no data was deleted")
+	serve.Signal(syscall.SIGCONT)
+	claude := w.Session(t)
+	w.Admin.Send("still here")
+	wantNext(t, claude, "still here")
+}
+
+func TestPrintingAnEntryReplacesNoInstalledProgram(t *testing.T) {
+	w := start(t)
+	installed := plant(t, w, ".local/bin/whatsapp-channel", "the user's own")
+	cmd := w.Command("setup", "--client", "cursor", "--print")
+	program := textOf(cmd.Path)
+	cmd.Path = filepath.Join(w.Temp, "whatsapp-channel")
+	if err := watest.WriteProgram(cmd.Path, program); err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, finish(t, w.Launch(cmd), 0), installed)
+	wantText(t, installed, "the user's own")
+}
+
+func TestAMissingClaudeIsNoMistakeInTheCommand(t *testing.T) {
+	w := start(t)
+	w.Setenv("PATH", w.Bin)
+	said := finish(t, w.Spawn("claude"), 1)
+	wantIn(t, said, "npm install -g @anthropic-ai/claude-code\n")
+	wantNotIn(t, said, "--help")
+}
