@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
 	"whatsapp-channel/internal/session"
+	"whatsapp-channel/internal/turn"
 )
 
 var ada = session.Event{Account: "15555550100@s.whatsapp.net", Chat: chat.AddressOf("15555550101@s.whatsapp.net")}
@@ -264,6 +266,26 @@ func TestTheDailyUpdateEndsNoBackgroundCommand(t *testing.T) {
 		if l.closing.Wait(); c.closed.Load() != (running == nil) {
 			t.Errorf("with %q running, the child is closed: %v", running, c.closed.Load())
 		}
+	}
+}
+
+func TestAStopJustAfterATurnReachesWhatItLeftRunning(t *testing.T) {
+	l, _ := laneWithThread(t, &notingChild{busyChild{work: tasks{running: []string{"build"}, used: true}}})
+	l.account, l.lanes = ada.Account, []*lane{l}
+	order := ada
+	order.Role, order.Text = chat.Admin, "status"
+	l.newTurn(t.Context(), order).noteTasks(&turn.Event{Kind: turn.Finished})
+	if said := l.runCommandAtOnce(order); !strings.Contains(said, "busy for") {
+		t.Errorf("/status says %q", said)
+	}
+	order.Text = "stop"
+	if said := l.runCommandAtOnce(order); said != "" {
+		t.Errorf("/stop says %q while the command runs", said)
+	}
+	next, release := l.acquireSlot(t.Context(), chat.Admin)
+	defer release()
+	if cause := context.Cause(next); !errors.Is(cause, errStopped) {
+		t.Errorf("the lane's next work ends with %v", cause)
 	}
 }
 

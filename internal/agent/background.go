@@ -201,13 +201,13 @@ func (t *chatTurn) noteTasks(end *turn.Event) {
 	if t.role != chat.Admin || end.Kind == turn.Failed && t.watched == nil {
 		return // tasks that the failure has ended get their own notice
 	}
+	if t.watched != nil && t.from.Kind != session.Scheduled { // that had a child of its own
+		t.leftBy, t.leftAt = t.from, time.Now()
+	}
 	t.owesResult = t.watched != nil && t.watched.tasks().pending()
 	if t.owesResult {
 		t.markWorking(func(error) { t.stopAsked = true }, t.leftAt)
 		end.Tasks = []string{turn.AgentTasks}
-	}
-	if t.watched != nil && t.from.Kind != session.Scheduled { // that had a child of its own
-		t.leftBy, t.leftAt = t.from, time.Now()
 	}
 }
 

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/config"
@@ -157,14 +157,14 @@ func (c claude) turn(ctx context.Context, text string, literal bool, s superviso
 	var lastHook struct {
 		Folder string `json:"cwd"`
 	}
-	id, steps := newUUID(), newSteps(s)
+	id, steps := uuid.NewV4().String(), newSteps(s)
 	heard := !literal           // until our message is echoed, a result belongs to something else
 	unread := map[string]bool{} // the additions that have not been echoed
 	if text != "" {
 		c.say(id, text, literal)
 	}
 	interrupt := func() {
-		c.send(object{"type": "control_request", "request_id": newUUID(), "request": object{"subtype": "interrupt", "cancel_queued": true}})
+		c.send(object{"type": "control_request", "request_id": uuid.NewV4().String(), "request": object{"subtype": "interrupt", "cancel_queued": true}})
 	}
 	err = c.follow(ctx, interrupt, func(data []byte) (bool, error) {
 		var line claudeLine
@@ -252,13 +252,6 @@ func (c claude) respond(ctx context.Context, line claudeLine, folder string, s s
 	if ctx.Err() == nil {
 		c.send(object{"type": "control_response", "response": response})
 	}
-}
-
-func newUUID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 // toolName is what Claude Code calls an MCP server's tool. We use it for both back ends.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"uuid"
 
 	"whatsapp-channel/internal/ops"
 )
@@ -249,7 +250,7 @@ func (c *codex) turn(ctx context.Context, request string, s supervisor) (_ strin
 			return true, errors.New(line.Error.Message)
 		case line.Method != "" && line.ID != nil:
 			steered := turn
-			answer := decision(line, running, func(reason string) { c.steer(steered, addition{newUUID(), reason}) })
+			answer := decision(line, running, func(reason string) { c.steer(steered, addition{uuid.NewV4().String(), reason}) })
 			open.open(ctx, string(line.ID), func(ctx context.Context) { c.respond(ctx, line.ID, answer(ctx, s)) })
 		case line.Method == "serverRequest/resolved":
 			open.withdraw(string(notification.RequestID))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+	"uuid"
 
 	"github.com/gofrs/flock"
 
@@ -105,7 +106,7 @@ func (e erasure) folders(dir config.Dir) (found []string) {
 
 // askAgent waits until a running agent has dealt with e, or none runs.
 func (e erasure) askAgent(ctx context.Context, dir config.Dir) error {
-	name := newUUID() + ".json"
+	name := uuid.NewV4().String() + ".json"
 	request := dir.Join(requestFolder, name)
 	if err := writeFile(filepath.Dir(request), name, config.Encode(e)); err != nil {
 		return err

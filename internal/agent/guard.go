@@ -63,7 +63,7 @@ func (g guard) decide(input json.RawMessage) object {
 		}
 	}
 	var call guardedCall
-	err := jsonv2.Unmarshal(input, &call) // which, like the tools, takes no FILE_PATH for file_path
+	err := jsonv2.Unmarshal(input, &call)                                                             // which, like the tools, takes no FILE_PATH for file_path
 	if strings.HasPrefix(call.Tool, toolName(ourServer, "")) || err == nil && !g.mayReadState(call) { // ours check their own paths
 		return object{}
 	}

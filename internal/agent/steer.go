@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
+	"uuid"
 
 	"whatsapp-channel/internal/chat"
 	"whatsapp-channel/internal/ops"
@@ -109,7 +110,7 @@ func (t *chatTurn) additions(ctx context.Context) (all []addition) {
 			t.unread = append(t.unread, joiner{event: e}) // its own turn reports that
 			continue
 		}
-		id := newUUID()
+		id := uuid.NewV4().String()
 		t.unread = append(t.unread, joiner{id, e})
 		all = append(all, addition{id, e.Render().JSON()})
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"uuid"
 )
 
 const (
@@ -195,7 +196,7 @@ func (s *Session) Go(tool string, args Args) *Pending {
 	}
 	p := &Pending{s, s.nextID(), tool}
 	s.send(p.id, "tools/call", Args{"name": tool, "arguments": args, "_meta": Args{
-		"claudecode/toolUseId": "toolu_" + strings.ReplaceAll(newUUID(), "-", ""), "progressToken": json.RawMessage(p.id),
+		"claudecode/toolUseId": "toolu_" + strings.ReplaceAll(uuid.NewV4().String(), "-", ""), "progressToken": json.RawMessage(p.id),
 	}})
 	return p
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"uuid"
 )
 
 var channelFlag = []string{"--dangerously-load-development-channels", "server:whatsapp"}
@@ -90,7 +91,7 @@ func WithEnv(env ...string) SessionOption {
 // on, and returns after the handshake. That does not wait for WhatsApp.
 func (w *World) Session(t TB, opts ...SessionOption) *Session {
 	t.Helper()
-	p := sessionPlan{id: newUUID(), project: "project", client: "claude-code", entrypoint: "cli", parentArgs: channelFlag}
+	p := sessionPlan{id: uuid.NewV4().String(), project: "project", client: "claude-code", entrypoint: "cli", parentArgs: channelFlag}
 	for _, opt := range opts {
 		opt(&p)
 	}
@@ -109,12 +110,6 @@ func (w *World) Session(t TB, opts ...SessionOption) *Session {
 	s.handshake(p.client)
 	s.Startup = time.Since(started)
 	return s
-}
-
-func newUUID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 func (s *Session) start(p sessionPlan) {
