@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	jsonv2 "encoding/json/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,17 +40,40 @@ type guard struct {
 	root string
 }
 
-// A guardedCall has the fields by which any tool names what it reads.
+// A guardedCall is a tool call, as its hook describes it.
 type guardedCall struct {
-	Cwd   string `json:"cwd"`
-	Tool  string `json:"tool_name"`
-	Input struct {
-		Command  string `json:"command"`
-		Path     string `json:"path"`
-		Pattern  string `json:"pattern"`
-		File     string `json:"file_path"`
-		Notebook string `json:"notebook_path"`
-	} `json:"tool_input"`
+	Cwd   string         `json:"cwd"`
+	Tool  string         `json:"tool_name"`
+	Input map[string]any `json:"tool_input"`
+}
+
+// texts returns the call's texts under any of these names. Some tools take PATH for
+// path and others pass over it, so each spelling counts.
+func (c guardedCall) texts(names ...string) (texts []string) {
+	for name, value := range c.Input {
+		if slices.ContainsFunc(names, func(wanted string) bool { return strings.EqualFold(name, wanted) }) {
+			texts = appendTexts(texts, value)
+		}
+	}
+	return texts
+}
+
+func appendTexts(texts []string, value any) []string {
+	switch value := value.(type) {
+	case string:
+		if value != "" {
+			texts = append(texts, value)
+		}
+	case []any:
+		for _, item := range value {
+			texts = appendTexts(texts, item)
+		}
+	case map[string]any:
+		for _, member := range value {
+			texts = appendTexts(texts, member)
+		}
+	}
+	return texts
 }
 
 // decide returns the hook's answer. An empty one leaves the call to the usual rules.
@@ -63,7 +85,7 @@ func (g guard) decide(input json.RawMessage) object {
 		}
 	}
 	var call guardedCall
-	err := jsonv2.Unmarshal(input, &call)                                                             // which, like the tools, takes no FILE_PATH for file_path
+	err := json.Unmarshal(input, &call)
 	if strings.HasPrefix(call.Tool, toolName(ourServer, "")) || err == nil && !g.mayReadState(call) { // ours check their own paths
 		return object{}
 	}
@@ -71,20 +93,28 @@ func (g guard) decide(input json.RawMessage) object {
 }
 
 func (g guard) mayReadState(call guardedCall) bool {
-	in, cwd := call.Input, cmp.Or(call.Cwd, g.root)
+	cwd := cmp.Or(call.Cwd, g.root)
 	touches := func(path string) bool { return access.TouchesState(g.dir, path) }
 	reaches := func(path string) bool { return access.ReachesState(g.dir, path) }
-	switch {
-	case in.Command != "" && (slices.ContainsFunc(pathsIn(in.Command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd)):
-		return true // there is no telling what a command such as grep -R reads below its folder
-	case call.Tool == "Glob" && (filepath.IsAbs(in.Pattern) || strings.HasPrefix(in.Pattern, "~") || strings.Contains(in.Pattern, "..")):
-		return true
-	case call.Tool == "Glob" || call.Tool == "Grep":
-		return slices.ContainsFunc(interpretations(in.Path, cwd), reaches)
+	for _, command := range call.texts("command") {
+		// There is no telling what a command such as grep -R reads below its folder.
+		if slices.ContainsFunc(pathsIn(command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd) {
+			return true
+		}
 	}
-	return slices.ContainsFunc([]string{in.File, in.Notebook, in.Path}, func(file string) bool {
-		return file != "" && slices.ContainsFunc(interpretations(file, cwd), touches)
-	})
+	if call.Tool == "Glob" && slices.ContainsFunc(call.texts("pattern"), leavesFolder) {
+		return true
+	}
+	paths, exposes := call.texts("file_path", "notebook_path", "path"), touches
+	if call.Tool == "Glob" || call.Tool == "Grep" {
+		searched, _ := call.Input["path"].(string) // without one, they search cwd
+		paths, exposes = slices.Compact(append(paths, searched)), reaches
+	}
+	return slices.ContainsFunc(paths, func(path string) bool { return slices.ContainsFunc(interpretations(path, cwd), exposes) })
+}
+
+func leavesFolder(pattern string) bool {
+	return filepath.IsAbs(pattern) || strings.HasPrefix(pattern, "~") || strings.Contains(pattern, "..")
 }
 
 // interpretations returns a path in full, both as the system reads it and as a program

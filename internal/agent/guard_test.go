@@ -23,6 +23,9 @@ func TestNoFurtherFieldHidesAReadOfTheStateFolder(t *testing.T) {
 		{`"file_path": NOTES`, false},
 		{`"file_path": KEYS`, true},
 		{`"file_path": KEYS, "FILE_PATH": NOTES`, true},
+		{`"Path": KEYS`, true},
+		{`"command": ["cat", KEYS]`, true},
+		{`"file_path": NOTES, "content": "half an emoji: \ud83d"`, false},
 		{`"file_path": KEYS, "command": "ls"`, true},
 		{`"notebook_path": KEYS, "file_path": NOTES`, true},
 	} {
