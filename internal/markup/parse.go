@@ -43,7 +43,7 @@ func parse(source []byte) ast.Node {
 			guarded{urlParser{}, marks, isURLTail},
 			guarded{emphasisParser{}, marks, isNoLoneUnderscore},
 		)...),
-		parser.WithExtensions(extension.TableParser),
+		parser.WithExtensions(extension.NewTableParser()),
 		parser.WithParagraphTransformers(tables.around()...),
 	).Parse(source)
 }

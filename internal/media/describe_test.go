@@ -23,6 +23,15 @@ func TestAVideoHasItsLengthAndSize(t *testing.T) {
 	if sound.Seconds != 2 {
 		t.Errorf("as audio: %+v", sound)
 	}
+	typeBox := binary.BigEndian.Uint32(video)
+	longSize := slices.Concat(video[:typeBox], binary.BigEndian.AppendUint64([]byte("\x00\x00\x00\x01free"), 16), video[typeBox:])
+	toTheEnd := slices.Clone(video)
+	copy(toTheEnd[bytes.Index(video, []byte("moov"))-4:], "\x00\x00\x00\x00")
+	for _, other := range [][]byte{longSize, toTheEnd} {
+		if _, file := described(t, other); file.Seconds != 2 || file.Width != 320 {
+			t.Errorf("with another form of a box's size: %+v", file)
+		}
+	}
 	const toMatrix = 44
 	copy(video[bytes.Index(video, []byte("tkhd"))+toMatrix:], "\x00\x00\x00\x00\x00\x01\x00\x00")
 	if _, file := described(t, video); file.Width != 240 || file.Height != 320 {

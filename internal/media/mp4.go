@@ -1,6 +1,7 @@
 package media
 
 import (
+	"encoding/binary"
 	"io"
 	"iter"
 	"math"
@@ -48,8 +49,8 @@ func boxes(parent *io.SectionReader, name string) iter.Seq2[mp4.BoxHeader, *io.S
 		var at int64
 		for range mostBoxes {
 			left := parent.Size() - at
-			box, err := mp4.DecodeHeader(io.NewSectionReader(parent, at, left))
-			if err != nil || box.Size > uint64(left) {
+			box := boxAt(parent, at)
+			if box.Size < uint64(box.Hdrlen) || box.Size > uint64(left) {
 				return
 			}
 			size, head := int64(box.Size), int64(box.Hdrlen)
@@ -59,6 +60,20 @@ func boxes(parent *io.SectionReader, name string) iter.Seq2[mp4.BoxHeader, *io.S
 			at += size
 		}
 	}
+}
+
+// boxAt reads a box's name and size. mp4.DecodeHeader refuses two forms of the size.
+func boxAt(parent *io.SectionReader, at int64) mp4.BoxHeader {
+	var head [16]byte
+	_, _ = parent.ReadAt(head[:], at) // past the end it is zeros, which make a box too small for itself
+	box := mp4.BoxHeader{Name: string(head[4:8]), Size: uint64(binary.BigEndian.Uint32(head[:4])), Hdrlen: 8}
+	switch box.Size {
+	case 0:
+		box.Size = uint64(parent.Size() - at)
+	case 1:
+		box.Size, box.Hdrlen = binary.BigEndian.Uint64(head[8:]), 16
+	}
+	return box
 }
 
 // headerIn returns the first box of a name that can be decoded, or nil.

@@ -15,7 +15,7 @@ import (
 const (
 	protocolVersion = "2025-11-25"
 	probedVersion   = "2026-07-28" // a server that accepts it is not registered as a channel
-	claudeVersion   = "2.1.358"
+	claudeVersion   = "2.1.361"
 	noSuchMethod    = -32601
 )
 
