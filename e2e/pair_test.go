@@ -134,9 +134,10 @@ func TestCtrlCDuringTheFirstSyncAndThenAnotherAccount(t *testing.T) {
 	}
 	wantIn(t, finish(t, w.Spawn("unlink"), 1), "NOT_LINKED")
 
-	pair = w.Spawn("pair", "--no-open")
+	again := atConsole(t, w, w.Command("pair", "--no-open"))
+	again.answer("May Claude read", "")
 	scanWith(t, w, w.Guest)
-	wantIn(t, finish(t, pair, 0), "Linked as +"+watest.GuestNumber)
+	wantIn(t, finish(t, again.Process, 0), "Linked as +"+watest.GuestNumber)
 	w.Guest.Send("@claude a new start")
 	wantNext(t, claude, "@claude a new start")
 	if found() {

@@ -17,8 +17,10 @@ func TestLeaveToReadDoesNotPassToTheNextNumberUnasked(t *testing.T) {
 		t.Run(command[0], func(t *testing.T) {
 			w := start(t, watest.Access(rights))
 			w.MustRun("unlink")
-			wantIn(t, finish(t, w.Spawn("setup", "--number", "own", "--yes"), 1), "--read-chats=false")
-			wantText(t, w.Dir.Access(), rights)
+			script := w.Spawn(append(command, "--no-open")...)
+			wantEqual(t, w.Admin.Scan(t.Context(), w.QR()) != nil, true)
+			wantIn(t, finish(t, script, 1), "nothing was linked", "--read-chats=false")
+			wantEqual(t, linkStatus(t, w).Linked || w.Server.Stats().Linked, false)
 
 			again := atConsole(t, w, w.Command(append(command, "--no-open")...))
 			again.answer("May Claude read", map[string]string{"setup": "", "pair": "n"}[command[0]])
@@ -26,6 +28,14 @@ func TestLeaveToReadDoesNotPassToTheNextNumberUnasked(t *testing.T) {
 			wantNotIn(t, textOf(w.Dir.Access()), `"all"`)
 		})
 	}
+}
+
+func TestAScriptLinksTheSameNumberAgainWithItsLeaveToRead(t *testing.T) {
+	w := start(t, watest.Access(`{"readChats": "all"}`))
+	w.MustRun("unlink")
+	pair := w.Spawn("pair", "--no-open")
+	scanWith(t, w, w.Owner)
+	finish(t, pair, 0)
 }
 
 func TestErasingReachesAnEarlierAccountsArchive(t *testing.T) {
@@ -36,9 +46,10 @@ func TestErasingReachesAnEarlierAccountsArchive(t *testing.T) {
 	w.WaitAcked()
 	stopServing(w, serve)
 	w.MustRun("unlink")
-	pair := w.Spawn("pair", "--no-open")
+	setup := w.Spawn("setup", "--no-open", "--yes", "--client", "cursor", "--read-chats", "--number", "own")
 	scanWith(t, w, w.Admin)
-	finish(t, pair, 0)
+	finish(t, setup, 0)
+	plant(t, w, ".claude/channels/whatsapp/archive-"+watest.OwnerNumber+".damaged.db", "no database")
 
 	earlier := w.Dir.Archive(watest.OwnerNumber)
 	for who, word := range map[string]string{watest.GuestNumber: "quince", watest.StrangerNumber: "medlar"} {
@@ -78,4 +89,12 @@ func TestAMissingClaudeIsNoMistakeInTheCommand(t *testing.T) {
 	said := finish(t, w.Spawn("claude"), 1)
 	wantIn(t, said, "npm install -g @anthropic-ai/claude-code\n")
 	wantNotIn(t, said, "--help")
+}
+
+func TestUninstallNamesTheStateFolderOfAProjectsEntry(t *testing.T) {
+	w := start(t)
+	other := filepath.Dir(plant(t, w, "other state/access.json", "{}"))
+	project := plant(t, w, ".mcp.json", `{"mcpServers": {"whatsapp": {"command": "whatsapp-channel", "args": ["--state-dir", "`+other+`"]}}}`)
+	wantIn(t, w.MustRun("uninstall", "--yes"), "--state-dir "+other)
+	wantNotIn(t, textOf(project), "whatsapp")
 }

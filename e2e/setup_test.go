@@ -211,7 +211,7 @@ func TestSetupReplacesANodeServer(t *testing.T) {
 	wantIn(t, w.MustRun("status", "--json", "--state-dir", string(w.Dir)), `"hooked":true`)
 
 	session.Close()
-	plant(t, w, ".mcp.json", `{"mcpServers": {"db": {"command": "db"}, "whatsapp": {"command": "whatsapp-channel"}}}`)
+	plant(t, w, ".mcp.json", `{"mcpServers": {"db": {"command": "db"}, "whatsapp": {"command": "whatsapp-channel", "args": ["--state-dir", "~/old state"]}}}`)
 	w.MustRun("uninstall", "--yes", "--delete-data", "--state-dir", string(w.Dir))
 	wantGone(t, w.Home, ".local", "bin", "whatsapp-channel")
 	wantNotIn(t, textOf(w.Home, ".claude", "settings.json"), "whatsapp")

@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/store"
+	"go.mau.fi/whatsmeow/types"
 	"go.mau.fi/whatsmeow/types/events"
 
 	"whatsapp-channel/internal/chat"
@@ -49,6 +50,8 @@ type Pairing struct {
 	Passkey func(ctx context.Context, instructions string) (pasted string, err error)
 	// Confirm returns nil if the user sees the same code on the phone.
 	Confirm func(ctx context.Context, code string) error
+	// Vet returns why the number that has scanned must not be linked, if it must not.
+	Vet func(number chat.JID) error
 	// Warn shows what may keep the pairing from working.
 	Warn func(warning string)
 }
@@ -167,6 +170,9 @@ var errPairingOver = errors.New("WhatsApp closed the pairing")
 func pairDevice(ctx context.Context, device *store.Device, v version, log *slog.Logger, user Pairing) error {
 	p := &pairer{user: user, refresh: newRefresher(device)}
 	p.socket = newSocket(ctx, device, v, libraryLog{log: log, stanza: p.refresh.see})
+	if user.Vet != nil {
+		p.client.PrePairCallback = func(device types.JID, _, _ string) bool { return user.Vet(nameOf(device)) == nil }
+	}
 	inbox, done := make(chan any), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -234,6 +240,9 @@ func (p *pairer) handle(event any) error {
 	case *events.PairPasskeyError:
 		return e.Error
 	case *events.PairError:
+		if errors.Is(e.Error, whatsmeow.ErrPairRejectedLocally) {
+			return cmp.Or(p.user.Vet(nameOf(e.ID)), e.Error)
+		}
 		return e.Error
 	case *events.PairSuccess:
 		p.saved = true

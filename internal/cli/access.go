@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -97,14 +98,12 @@ func (a *app) eraseChat(ctx context.Context, id chat.JID) (ops.Text, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := a.node.EraseFromEarlierArchives(id); err != nil {
-		return "", err
-	}
+	_, earlier := a.node.EraseFromEarlierArchives(id)
 	erased, err := agent.Erase(ctx, a.dir, string(id))
 	if erased != "" {
 		said += " " + agentErased
 	}
-	return said, err
+	return said, cmp.Or(err, earlier)
 }
 
 // eraseLeftovers erases what the agent and earlier accounts keep of a chat that has neither

@@ -32,6 +32,8 @@ const (
 type pairing struct {
 	phone  string
 	noOpen bool
+	// settlesReading is set if the user says, in this run, whether all chats may be read.
+	settlesReading bool
 }
 
 func (p *pairing) addFlags(cmd *cobra.Command) {
@@ -42,6 +44,7 @@ func (p *pairing) addFlags(cmd *cobra.Command) {
 func (a *app) pair() *cobra.Command {
 	var p pairing
 	cmd := command("pair", "Link a WhatsApp account", "pair --phone +15555550100", 0, 0, func(ctx context.Context, _ []string) error {
+		p.settlesReading = isTerminal(os.Stdin)
 		err := a.link(ctx, p, a.askAboutReading)
 		if errors.Is(err, waclient.ErrLinked) {
 			sayf("Already linked as %s. To link another account, first run: whatsapp-channel unlink", waclient.ReadStatus(a.dir).Account)
@@ -109,6 +112,15 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 	say(risk + "\n")
 	if err := before(ctx); err != nil {
 		return err
+	}
+	if last := waclient.ReadStatus(a.dir).Account; !p.settlesReading && !last.IsZero() && access.Open(a.dir).Policy().Summary().ReadAll {
+		steps.Vet = func(number chat.JID) error {
+			if number == last.JID {
+				return nil
+			}
+			return chat.Invalid.Errorf("nothing was linked: Claude may read all chats, which was decided for %s and not for %s. "+
+				"To keep them private, run: whatsapp-channel setup --read-chats=false (or --read-chats to allow it)", last, chat.AddressOf(number))
+		}
 	}
 	_, err = waclient.Pair(ctx, a.dir, a.node.Log(), steps)
 	display.stop()

@@ -85,6 +85,7 @@ func (w *wizard) run(ctx context.Context) error {
 	if w.past.Node && !w.past.Registered {
 		say(stricter + "\n")
 	}
+	w.pairing.settlesReading = w.asks() || w.answers.readGiven
 	err := w.link(ctx, w.pairing, w.decide)
 	paired := err == nil
 	if errors.Is(err, waclient.ErrLinked) {

@@ -50,9 +50,6 @@ func (w *wizard) decideRights(ctx context.Context) error {
 		if err := w.interview(ctx, now, link); err != nil {
 			return err
 		}
-	} else if relinks(link) && a.number == ownNumber && !now.SelfChat && now.ReadAll && !a.readGiven {
-		return chat.Invalid.Errorf("Claude could read all chats of the last number. " +
-			"For your own, add --read-chats=false to keep them private, or --read-chats")
 	}
 	admins, badAdmin := people(a.admins)
 	guests, badGuest := people(a.guests)

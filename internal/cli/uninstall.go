@@ -24,7 +24,7 @@ func (a *app) uninstall() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		past, changes, removeProgram := machine.Past(), machine.Uninstall(ctx), machine.RemoveCopy()
+		otherDirs, changes, removeProgram := machine.OtherDirs(), machine.Uninstall(ctx), machine.RemoveCopy()
 		if len(changes) == 0 {
 			say("No other program's settings name this one.")
 		}
@@ -34,14 +34,13 @@ func (a *app) uninstall() *cobra.Command {
 		if file, ok := machine.Replaced(); ok {
 			say("\nThe entries of the server that this one replaced are in", file)
 		}
-		hasOtherData := past.Registered && past.Dir != "" && past.Dir != a.dir
-		if hasOtherData {
-			say(harmless("\nThe server used another state folder. For its data, run this again with --state-dir " + string(past.Dir)))
+		for _, dir := range otherDirs {
+			say(harmless("\nThe server used another state folder. For its data, run this again with --state-dir " + string(dir)))
 		}
 		if err := a.offerToDelete(ctx, machine, deleteData, c.asks()); err != nil {
 			return err
 		}
-		if c.left == 0 && !hasOtherData { // else it has to be run again
+		if c.left == 0 && len(otherDirs) == 0 { // else it has to be run again
 			if err := c.offer(ctx, removeProgram); err != nil {
 				return err
 			}

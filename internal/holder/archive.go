@@ -4,7 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"strings"
+	"unicode"
 
 	"github.com/gofrs/flock"
 
@@ -58,32 +59,38 @@ func openFile(dir config.Dir, path string) (*store.Store, error) {
 }
 
 // EraseFromEarlierArchives erases a chat from the archives of accounts that were linked
-// before the present one, which nothing else opens. It reports whether any had messages of it.
-func (n *Node) EraseFromEarlierArchives(id chat.JID) (erased bool, _ error) {
-	present := n.dir.Archive(waclient.ReadStatus(n.dir).Account.JID.User())
-	names, err := fs.Glob(os.DirFS(string(n.dir)), filepath.Base(n.dir.Archive("*")))
+// before the present one, which nothing else opens. It reports whether any had messages
+// of it, and goes on past one that is damaged.
+func (n *Node) EraseFromEarlierArchives(id chat.JID) (erased bool, err error) {
+	present := waclient.ReadStatus(n.dir).Account.JID.User()
+	files, err := os.ReadDir(string(n.dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	for _, file := range files {
+		number := strings.TrimFunc(file.Name(), func(r rune) bool { return !unicode.IsDigit(r) })
+		account, notNumber := chat.ParseJID("+" + number)
+		if notNumber != nil || number == present || n.dir.Archive(account.User()) != n.dir.Join(file.Name()) {
+			continue // a backup under another name is the user's
+		}
+		had, failure := eraseFrom(n.dir, chat.AddressOf(account), id)
+		erased, err = erased || had, errors.Join(err, failure)
+	}
+	return erased, err
+}
+
+func eraseFrom(dir config.Dir, account chat.Address, id chat.JID) (had bool, _ error) {
+	db, err := openArchive(dir, account)
 	if err != nil {
 		return false, err
 	}
-	for _, name := range names {
-		if n.dir.Join(name) == present {
-			continue
+	err = db.Update(func(tx *store.Tx) error {
+		in, found, err := tx.Find(id)
+		if !found {
+			return err
 		}
-		db, err := openFile(n.dir, n.dir.Join(name))
-		if err != nil {
-			return erased, err
-		}
-		err = db.Update(func(tx *store.Tx) error {
-			in, found, err := tx.Find(id)
-			if !found {
-				return err
-			}
-			erased = erased || in.LastRow() != 0
-			return tx.Erase(in.Key)
-		})
-		if err := errors.Join(err, db.Close()); err != nil {
-			return erased, err
-		}
-	}
-	return erased, nil
+		had = in.LastRow() != 0
+		return tx.Erase(in.Key)
+	})
+	return had, errors.Join(err, db.Close())
 }

@@ -89,6 +89,21 @@ func (m Machine) Past() Past {
 	return past
 }
 
+// OtherDirs returns the state folders, beside this one, that Claude Code's entries for
+// this program name.
+func (m Machine) OtherDirs() (dirs []config.Dir) {
+	user, narrower, _ := m.registrations() // a broken file is reported when it matters
+	for _, r := range append(narrower, registration{entry: user}) {
+		if !m.owns(r.entry) {
+			continue
+		}
+		if dir := m.dirOf(r.entry); dir != m.Dir && exists(string(dir)) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 func (m Machine) registerWithClaude() []*Change {
 	add := func(raw json.RawMessage) []string {
 		return []string{"claude", "mcp", "add-json", "--scope", "user", serverName, string(raw)}
