@@ -2,6 +2,7 @@ package claudecode
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"whatsapp-channel/relay"
@@ -36,5 +37,13 @@ func TestLikeCallsAreAskedAboutInTurn(t *testing.T) {
 			t.Errorf("the request is about %q, want %q", got, want)
 		}
 		calls = calls.After(request)
+	}
+}
+
+func TestAnEndlessSubjectIsLeftOutOfProgress(t *testing.T) {
+	for length, want := range map[int]string{3: "Bash: xxx", longestSubject + 1: "Bash"} {
+		if got := activity("Bash", []byte(`{"command": "`+strings.Repeat("x", length)+`"}`)); got != want {
+			t.Errorf("for %d letters it is %q", length, got)
+		}
 	}
 }

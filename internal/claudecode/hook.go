@@ -187,6 +187,10 @@ func IsOurTool(tool string) bool {
 	return tool == "ToolSearch" || strings.HasPrefix(tool, "mcp__whatsapp__") || strings.HasPrefix(tool, "mcp__plugin_whatsapp_whatsapp__")
 }
 
+// longestSubject bounds the search for secrets, which Claude Code waits for. A longer
+// subject is left out, since a cut one could show the start of a secret unmasked.
+const longestSubject = 4096
+
 // activity names a tool and a short subject. A trusted chat may read it, so it
 // leaves out a command's arguments, an address's path and a file's folder.
 func activity(tool string, input []byte) string {
@@ -203,7 +207,7 @@ func activity(tool string, input []byte) string {
 	} else if address, err := url.Parse(fields.URL); err == nil {
 		subject = address.Hostname()
 	}
-	if subject = cmp.Or(fields.Description, subject, fields.Pattern); subject != "" {
+	if subject = cmp.Or(fields.Description, subject, fields.Pattern); subject != "" && len(subject) <= longestSubject {
 		tool += ": " + subject
 	}
 	return markup.Line(relay.Mask(tool), 80)
