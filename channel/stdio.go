@@ -57,7 +57,11 @@ func ServeStdio(ctx context.Context, node *holder.Node, in io.Reader, out io.Wri
 	server := newServer(o, &mcp.ServerOptions{
 		Capabilities:       capabilities,
 		InitializedHandler: func(_ context.Context, req *mcp.InitializedRequest) { s.attach(req.Session) },
-	}, func(peer *mcp.ServerSession) (*holder.Client, error) { return s.attach(peer), nil })
+	}, func(peer *mcp.ServerSession) (*holder.Client, error) {
+		client := s.attach(peer)
+		client.AwaitWrite()
+		return client, nil
+	})
 	if _, err := server.Connect(s.ctx, s.pipe, nil); err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ type Answer struct {
 	In    store.Key
 	About string // the message that it names, if any
 	Call  string
-	Shown int64 // the last event that the session had begun to write when it called
+	Shown int64 // the last event that the session had written when it called
 	// Lists is set if its result shows the chat's other unseen messages, which then count as seen too.
 	Lists bool
 }

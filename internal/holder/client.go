@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,7 +34,7 @@ type Client struct {
 
 	events   chan session.Event
 	received atomic.Int64
-	shown    atomic.Int64 // its write has begun, so a call may overtake the report of it
+	writing  sync.Mutex // held from the start of an event's write until written counts it
 	written  atomic.Int64
 
 	connecting chan struct{} // a lock that a context can stop waiting for
@@ -114,14 +115,25 @@ func (c *Client) Deliver(ctx context.Context, write func(session.Event) error) e
 		case <-ctx.Done():
 			return nil
 		case event := <-c.events:
-			c.shown.Store(event.Seq)
-			if err := write(event); err != nil {
+			c.writing.Lock()
+			err := write(event)
+			if err == nil {
+				c.written.Store(event.Seq)
+			}
+			c.writing.Unlock()
+			if err != nil {
 				return err
 			}
-			c.written.Store(event.Seq)
 			c.reportWritten()
 		}
 	}
+}
+
+// AwaitWrite returns once the event that is being written, if any, counts as written.
+// A call answers only events that do, and a quick reader's call can come before that.
+func (c *Client) AwaitWrite() {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 }
 
 func (c *Client) reportWritten() {
@@ -186,7 +198,7 @@ func (c *Client) Do(ctx context.Context, op *ops.Op, args json.RawMessage) (ops.
 
 // remote puts one call to as many holders as it takes.
 func (c *Client) remote(ctx context.Context, op *ops.Op, args json.RawMessage, mayHold bool) (ops.Result, error) {
-	call := frame{Call: rand.Text(), Op: op.Name, Shown: c.shown.Load(), Args: args}
+	call := frame{Call: rand.Text(), Op: op.Name, Shown: c.written.Load(), Args: args}
 	for {
 		conn, err := c.connect(ctx, mayHold)
 		if err != nil {

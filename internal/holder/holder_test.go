@@ -126,6 +126,43 @@ func TestAnOpenCallGoesToEachNextHolderUnderTheSameID(t *testing.T) {
 	}
 }
 
+// A reply finishes the messages that its call names as shown. One that is still being
+// written may yet be lost with the process.
+func TestACallNamesOnlyEventsThatHaveBeenWrittenWhole(t *testing.T) {
+	s := newScene(t)
+	listener, c := s.playHolder(), s.session(s.process(), "/app")
+	begun, finish := make(chan struct{}), make(chan struct{})
+	go func() {
+		_ = c.Deliver(s.ctx, func(session.Event) error {
+			close(begun)
+			<-finish
+			return nil
+		})
+	}()
+	callSoon(s.ctx, c)
+	w, _ := s.greet(listener, protocol)
+	nextCall := func() (f frame) {
+		for f.Call == "" {
+			f = must(w.receive())
+		}
+		w.send(frame{Call: f.Call, Result: []byte("{}")})
+		return f
+	}
+	nextCall()
+	w.send(frame{Event: &session.Event{Seq: 1}})
+	<-begun
+	callSoon(s.ctx, c)
+	during := nextCall().Shown
+	close(finish)
+	c.AwaitWrite()
+	callSoon(s.ctx, c)
+	if after := nextCall().Shown; during != 0 || after != 1 {
+		t.Errorf("a call names event %d during the write, and %d after it", during, after)
+	}
+	listener.Close()
+	w.Close()
+}
+
 func TestAHolderOfAnotherVersionIsNamedAndLeftAlone(t *testing.T) {
 	s := newScene(t)
 	listener, n := s.playHolder(), s.process()

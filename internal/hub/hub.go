@@ -228,7 +228,7 @@ type Caller struct {
 	Project string             `json:"project,omitempty"`
 	Process claudecode.Process `json:"process,omitzero"`
 	Grant   *grant.Terms       `json:"grant,omitempty"` // set for a remote client
-	Shown   int64              `json:"-"`               // the last event that the session had begun to write when it called
+	Shown   int64              `json:"-"`               // the last event that the session had written when it called
 }
 
 // Conversation returns the one that a call's result goes into, if that is known.
