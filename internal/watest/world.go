@@ -148,6 +148,7 @@ func Start(t TB, opts ...Option) *World {
 		w.Server.AskForFewKeys()
 	}
 	w.Pair()
+	w.WaitOffline() // or the pairing's own login could pass for the next
 	return w
 }
 
