@@ -107,7 +107,8 @@ func (op *Op) explain(err error) string {
 	}
 	for _, p := range op.Params() {
 		if jsontext.Pointer("/" + p.Name).Contains(wrong.JSONPointer) {
-			return p.Name + " must be of type " + strings.Replace(p.Type, "array", "array of strings", 1)
+			given := map[jsontext.Kind]string{'t': "bool", 'f': "bool", '[': "array", '{': "object"}[wrong.JSONKind]
+			return p.Name + " must be of type " + strings.Replace(p.Type, "array", "array of strings", 1) + ", not " + cmp.Or(given, wrong.JSONKind.String())
 		}
 	}
 	return strings.TrimPrefix(err.Error(), "json: ")

@@ -16,7 +16,7 @@ func TestAWrongArgumentIsNamedWithWhatWouldBeRight(t *testing.T) {
 	}{
 		{Reply.Op, `{"text": "hi"}`, "chat_id is missing or empty. reply takes: chat_id, text?, reply_to?, files?"},
 		{Reply.Op, `null`, "chat_id is missing"},
-		{Reply.Op, `{"chat_id": 15555550101}`, "chat_id must be of type string"},
+		{Reply.Op, `{"chat_id": 15555550101}`, "chat_id must be of type string, not number"},
 		{Reply.Op, `{"chat_id": "ADMIN", "text": "hi", "CHAT_ID": "me"}`, `there is no argument "CHAT_ID"`},
 		{Reply.Op, `{"chat_id": "ADMIN", "text": "hi", "chat_id": "me"}`, "chat_id is given twice"},
 		{Reply.Op, `["ADMIN", "hi"]`, "not a JSON object"},
