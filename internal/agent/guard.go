@@ -96,11 +96,11 @@ func (g guard) mayReadState(call guardedCall) bool {
 	cwd := cmp.Or(call.Cwd, g.root)
 	touches := func(path string) bool { return access.TouchesState(g.dir, path) }
 	reaches := func(path string) bool { return access.ReachesState(g.dir, path) }
-	for _, command := range call.texts("command") {
-		// There is no telling what a command such as grep -R reads below its folder.
-		if slices.ContainsFunc(pathsIn(command, cwd), touches) || reaches(g.root) || cwd != g.root && reaches(cwd) {
-			return true
-		}
+	commands := call.texts("command")
+	namesState := func(command string) bool { return slices.ContainsFunc(pathsIn(command, cwd), touches) }
+	// There is no telling what a command such as grep -R reads below its folder.
+	if len(commands) > 0 && (slices.ContainsFunc(commands, namesState) || reaches(g.root) || cwd != g.root && reaches(cwd)) {
+		return true
 	}
 	if call.Tool == "Glob" && slices.ContainsFunc(call.texts("pattern"), leavesFolder) {
 		return true

@@ -64,8 +64,8 @@ func (a *app) askAboutReading(ctx context.Context) error {
 	gate := access.Open(a.dir)
 	policy := gate.Policy()
 	now := policy.Summary()
-	isOpen := !now.Exists || now.ReadAll && relinks(waclient.ReadStatus(a.dir))
-	if !isOpen || !isTerminal(os.Stdin) || policy.Problem() != nil {
+	undecided := !policy.Exists() || now.ReadAll && relinks(waclient.ReadStatus(a.dir))
+	if !undecided || !isTerminal(os.Stdin) || policy.Problem() != nil {
 		return policy.Problem() // a broken file would let history pass unstored
 	}
 	read, err := confirm(ctx, readQuestion, now.ReadAll)
@@ -113,13 +113,13 @@ func (a *app) link(ctx context.Context, p pairing, before func(context.Context) 
 	if err := before(ctx); err != nil {
 		return err
 	}
-	if last := waclient.ReadStatus(a.dir).Account; !p.settlesReading && !last.IsZero() && access.Open(a.dir).Policy().Summary().ReadAll {
+	if last := waclient.ReadStatus(a.dir); !p.settlesReading && relinks(last) && access.Open(a.dir).Policy().Summary().ReadAll {
 		steps.Vet = func(number chat.JID) error {
-			if number == last.JID {
+			if number == last.Account.JID {
 				return nil
 			}
 			return chat.Invalid.Errorf("nothing was linked: Claude may read all chats, which was decided for %s and not for %s. "+
-				"To keep them private, run: whatsapp-channel setup --read-chats=false (or --read-chats to allow it)", last, chat.AddressOf(number))
+				"To keep them private, run: whatsapp-channel setup --read-chats=false (or --read-chats to allow it)", last.Account, chat.AddressOf(number))
 		}
 	}
 	_, err = waclient.Pair(ctx, a.dir, a.node.Log(), steps)

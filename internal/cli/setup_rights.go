@@ -106,7 +106,7 @@ func (w *wizard) interview(ctx context.Context, now access.Summary, link chat.Li
 }
 
 // relinks reports whether a scan is to come after an earlier one. It may be of another
-// account, which leave to read all chats was not meant for.
+// account, whose owner has not agreed that all chats may be read.
 func relinks(link chat.LinkStatus) bool { return !link.Linked && !link.Account.IsZero() }
 
 func askForPeople(ctx context.Context, question string, least int) (numbers []string, _ error) {
